@@ -1,0 +1,31 @@
+package table
+
+// Change is a schema change or a truncate. It travels in order with the rows:
+// batches before it belong to Before, batches after it to After.
+type Change struct {
+	Before *Table
+	After  *Table
+	Steps  []Step
+}
+
+func (*Change) event() {}
+
+// Action is what one [Step] does.
+type Action string
+
+// The actions.
+const (
+	AddColumn    Action = "add column"
+	DropColumn   Action = "drop column"
+	RenameColumn Action = "rename column"
+	RetypeColumn Action = "retype column"
+	Truncate     Action = "truncate"
+)
+
+// Step is one part of a [Change]. From names a column of Before and To one of
+// After; each is empty where the action has no such column.
+type Step struct {
+	Action Action
+	From   string
+	To     string
+}
