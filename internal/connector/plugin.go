@@ -1,0 +1,141 @@
+// Package connector holds the contracts between the engine and its plugins.
+//
+// A plugin is planned once in each process and then opened by every lane. A lane
+// is one reader with everything downstream of it, and checkpoints by itself:
+//
+//  1. Prepare: each [Writer] hands back a token for what it was given.
+//  2. Record: one ledger transaction stores positions, tokens and counts.
+//  3. Commit: the tokens are made visible.
+//  4. Settle: the ledger notes that, and only then is the [Reader] told.
+//
+// Errors should carry a [diag.Code]. The engine retries those marked by
+// [diag.Transient], and fails the job on any other.
+package connector
+
+import (
+	"context"
+	"log/slog"
+
+	"github.com/culvert-sync/culvert/internal/option"
+	"github.com/culvert-sync/culvert/internal/table"
+)
+
+// Registry lists the plugins that a job may use.
+type Registry struct {
+	Sources    []SourcePlugin
+	Transforms []TransformPlugin
+	Sinks      []SinkPlugin
+}
+
+// Info introduces a plugin in `culvert plugins` and on its reference page.
+type Info struct {
+	Name    string // as job files spell it; matched in any case
+	Summary string // one sentence
+	Notes   string // Markdown: an example, then what the options do not say
+}
+
+// SourcePlugin makes sources of one kind.
+type SourcePlugin struct {
+	Info
+	New func() SourceConfig
+}
+
+// SourceConfig is a source's options.
+type SourceConfig interface {
+	option.Declarer
+	// Plan is called once the options have decoded without error. It changes
+	// nothing outside the process. Problems with an option are best reported
+	// through its [option.Set]; the result is then not used.
+	Plan(ctx context.Context, env SourceEnv) (Source, error)
+}
+
+// TransformPlugin makes transforms of one kind.
+type TransformPlugin struct {
+	Info
+	New func() TransformConfig
+}
+
+// TransformConfig is a transform's options.
+type TransformConfig interface {
+	option.Declarer
+	// Plan is called once the options have decoded without error.
+	Plan(input []*table.Table) (Transform, error)
+}
+
+// SinkPlugin makes sinks of one kind.
+type SinkPlugin struct {
+	Info
+	// Options returns an empty configuration, for the reference and for checking
+	// a block whose tables are unknown.
+	Options func() option.Declarer
+	// Plan makes one sink for all of env.Tables. It changes nothing outside the
+	// process. If an option was reported as wrong, the result is not used.
+	Plan func(ctx context.Context, env SinkEnv) (Sink, error)
+}
+
+// Env is what every plugin learns of the job while it is planned.
+type Env struct {
+	Streaming bool
+	// Periodic is set if checkpoints publish as the job runs: it is streaming or
+	// sets checkpoint.interval. Otherwise staged work is published at the end.
+	Periodic bool
+	// Offline is set by a plain `culvert check`: contact no other system, and
+	// treat absent input as a warning. The plan will not be run.
+	Offline bool
+	// Lanes is the source's parallelism. For a sink it is the sum over the
+	// sources that feed it.
+	Lanes int
+	Log   *slog.Logger
+}
+
+// SourceEnv is the setting in which a source is planned.
+type SourceEnv struct {
+	Env
+	// DefaultID names a table that the schema does not: the block's
+	// plugin_output, or else [table.DefaultID].
+	DefaultID table.ID
+}
+
+// SinkEnv is the setting in which a sink is planned.
+type SinkEnv struct {
+	Env
+	// Index is the sink's place in the job file, from 0.
+	Index  int
+	Tables []*table.Table
+	// Decode fills a configuration from the sink's block, with t's placeholders
+	// in place. It reports whether the options are sound.
+	Decode func(t *table.Table, into option.Declarer) bool
+}
+
+// Prober is a source or sink that can test its access to the outside, for
+// `culvert check --connect`. It leaves nothing behind.
+type Prober interface {
+	Probe(ctx context.Context) error
+}
+
+// Guarantee says what becomes of rows when a job is killed and resumed.
+type Guarantee uint8
+
+// The guarantees, from weakest to strongest.
+const (
+	AtMostOnce  Guarantee = iota + 1 // rows may be lost
+	AtLeastOnce                      // rows may be repeated
+	Idempotent                       // rows may be repeated, but overwrite themselves by key
+	ExactlyOnce
+)
+
+func (g Guarantee) String() string {
+	return [...]string{"unknown", "at most once", "at least once", "at least once, idempotent by key", "exactly once"}[g]
+}
+
+// Transform changes the events of a stream inside a lane. It keeps nothing from
+// one batch to the next, so it takes no part in checkpoints.
+type Transform interface {
+	// Tables returns the tables that come out.
+	Tables() []*table.Table
+	// Open returns the function that one lane passes its events through.
+	Open() Operator
+}
+
+// Operator passes on what becomes of one event: none, one or several.
+type Operator func(in table.Event, emit func(table.Event) error) error

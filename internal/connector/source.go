@@ -1,0 +1,105 @@
+package connector
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+
+	"github.com/culvert-sync/culvert/internal/table"
+)
+
+// ErrOffline is what [SourceConfig.Plan] returns, when [Env.Offline] is set, if
+// its tables cannot be known without its input.
+var ErrOffline = errors.New("the schema is not known without connecting")
+
+// Source is a planned source. Its enumerator and readers may run in different
+// processes, so they share nothing but splits.
+type Source interface {
+	// Tables returns the tables that it reads, with distinct ids.
+	Tables() []*table.Table
+	Traits() SourceTraits
+	// Enumerate adds splits to the pool as it finds them; lanes read meanwhile.
+	// Returning nil says that there will be no more. It is called again after a
+	// retry and at every restore, and goes on from the pool's state.
+	Enumerate(ctx context.Context, pool Pool) error
+	// Open returns a reader for one attempt of one lane.
+	Open(ctx context.Context, env ReaderEnv) (Reader, error)
+}
+
+// SourceTraits tells the engine what a source is like.
+type SourceTraits struct {
+	// Unbounded is set if it never ends, so that a batch job cannot use it.
+	Unbounded bool
+	// Guarantee is the most that resuming from its positions allows.
+	Guarantee Guarantee
+}
+
+// Split is a piece of a source's work.
+type Split struct {
+	ID   string // unique within the source
+	Spec []byte // what to read; stored, so versioned by the source and free of secrets
+	// Position is where to go on from, as last given in a settled [Chunk]. It is
+	// empty at the start.
+	Position []byte
+	// Size weighs the split in the progress bar, in a unit that the source
+	// chooses, such as bytes. It is 0 if unknown.
+	Size int64
+	// Unbounded splits are dealt evenly to the lanes and read side by side.
+	// Bounded ones are claimed one at a time, in the order added.
+	Unbounded bool
+}
+
+// Pool is the enumerator's side of the ledger.
+type Pool interface {
+	// State returns the state given to the last Add, in this run or an earlier one.
+	State() []byte
+	// Add durably stores the splits and the state together. A split whose id is
+	// already known is left as it is. Each call costs a disk sync.
+	Add(ctx context.Context, state []byte, splits ...Split) error
+	// Drain waits until every bounded split added so far has been read and has
+	// settled, and returns them with their last positions.
+	Drain(ctx context.Context) ([]Split, error)
+}
+
+// ReaderEnv is the setting in which a reader runs.
+type ReaderEnv struct {
+	Lane int // from 0
+	// BatchRows and BatchBytes are where a batch should end. They are small under
+	// a read limit or in a preview, and checkpoints wait for the end of a batch.
+	BatchRows  int
+	BatchBytes int
+	Log        *slog.Logger
+}
+
+// Reader reads the splits of one lane.
+type Reader interface {
+	// Read sends a split's rows, from its position on, and returns nil at its
+	// end. It returns promptly once ctx ends or send fails. Calls for bounded
+	// splits come one after another; each unbounded split has its own goroutine.
+	Read(ctx context.Context, split Split, send Send) error
+	// Close is called once, after every Read has returned.
+	Close() error
+}
+
+// Send passes a chunk to the lane, and blocks while the lane's queue is full.
+type Send func(Chunk) error
+
+// Chunk is the next part of a split. The reader must not touch it once sent.
+type Chunk struct {
+	// Events may be empty, to move the position of an idle split.
+	Events []table.Event
+	// Position is where a Read would go on after these events. Like Split.Spec it
+	// is stored. If it is empty the split cannot resume here, and the lane takes
+	// no checkpoint until the next position or the split's end.
+	Position []byte
+	// Progress is how much of Split.Size is behind Position.
+	Progress int64
+}
+
+// Acknowledger is a [Reader] that tells its upstream what may be forgotten.
+type Acknowledger interface {
+	// Acknowledge reports that everything up to split.Position has settled. It
+	// may overlap Read. A crash can skip it, so Read should also acknowledge the
+	// position that it starts from.
+	Acknowledge(ctx context.Context, split Split) error
+}
