@@ -1,0 +1,15 @@
+package diag
+
+// Problems with declared schemas, and with what a job asserts of its rows.
+var (
+	BadType = define("BAD_TYPE",
+		"A column's type is not one that job files know, or is not well formed.",
+		"Use string, boolean, tinyint, smallint, int, bigint, float, double, \"decimal(p, s)\", bytes, date, time, timestamp, timestamp_tz, \"null\", "+
+			"`array<T>`, `\"map<K, V>\"`, a row such as `{ a = int }`, or a vector. A type with a comma in it needs quotes.")
+	BadSchema = define("BAD_SCHEMA",
+		"A `schema` block contradicts itself: two columns have one name, a key names a column that is not there, or it has both `fields` and `columns`.",
+		"Correct the block at the place given. Column names are case-sensitive.")
+	AssertionFailed = define("ASSERTION_FAILED",
+		"A rule of an Assert sink does not hold. The job is not retried, since the same rows would fail again.",
+		"The message names the table, the rule and what was found. Correct the data, or the rule at the place given.")
+)
