@@ -1,0 +1,254 @@
+package scalar
+
+import (
+	"bytes"
+	"encoding/binary"
+	"fmt"
+	"math/big"
+	"math/bits"
+	"strconv"
+
+	"github.com/apache/arrow-go/v18/arrow"
+	"github.com/apache/arrow-go/v18/arrow/array"
+	"github.com/apache/arrow-go/v18/arrow/decimal128"
+
+	"github.com/culvert-sync/culvert/internal/table"
+)
+
+// uint256 holds the magnitude of any decimal, lowest word first.
+type uint256 [4]uint64
+
+func (u *uint256) mulAdd(factor, carry uint64) {
+	for i, word := range u {
+		high, low := bits.Mul64(word, factor)
+		u[i], carry = bits.Add64(low, carry, 0)
+		carry += high
+	}
+}
+
+// divide divides u in place and returns the remainder.
+func (u *uint256) divide(by uint64) (rest uint64) {
+	for i := len(u) - 1; i >= 0; i-- {
+		u[i], rest = bits.Div64(rest, u[i], by)
+	}
+	return rest
+}
+
+// fault says why a number cannot be held exactly.
+type fault uint8
+
+const (
+	noFault fault = iota
+	notANumber
+	tooFine
+	tooLarge
+)
+
+// exact reads any decimal spelling of a number, with a sign, a point and an
+// exponent, and returns its magnitude times ten to the power of scale.
+func exact(text []byte, precision, scale int) (v uint256, negative bool, _ fault) {
+	negative, text = cutSign(text)
+	whole, text := cutDigits(text)
+	var fraction []byte
+	if len(text) > 0 && text[0] == '.' {
+		fraction, text = cutDigits(text[1:])
+	}
+	exponent, ok := exponentOf(text)
+	if !ok || len(whole)+len(fraction) == 0 {
+		return v, negative, notANumber
+	}
+
+	// Keep the significant digits; the result is those, followed by zeros more.
+	fraction = bytes.TrimRight(fraction, "0")
+	zeros := scale + exponent - len(fraction)
+	if len(fraction) == 0 {
+		kept := bytes.TrimRight(whole, "0")
+		whole, zeros = kept, zeros+len(whole)-len(kept)
+	}
+	if whole = bytes.TrimLeft(whole, "0"); len(whole) == 0 {
+		fraction = bytes.TrimLeft(fraction, "0")
+	}
+	switch digits := len(whole) + len(fraction); {
+	case digits == 0:
+		return v, negative, noFault
+	case digits+zeros > precision:
+		return v, negative, tooLarge
+	case zeros < 0:
+		return v, negative, tooFine
+	}
+
+	for _, part := range [...][]byte{whole, fraction} {
+		for len(part) > 0 {
+			n := min(len(part), shortDigits)
+			digits, _, _, _ := shortNumber(part[:n])
+			v.mulAdd(powersOfTen[n], digits)
+			part = part[n:]
+		}
+	}
+	for ; zeros > 0; zeros -= shortDigits {
+		v.mulAdd(powersOfTen[min(zeros, shortDigits)], 0)
+	}
+	return v, negative, noFault
+}
+
+func cutSign(text []byte) (negative bool, rest []byte) {
+	if len(text) > 0 && (text[0] == '-' || text[0] == '+') {
+		return text[0] == '-', text[1:]
+	}
+	return false, text
+}
+
+func cutDigits(text []byte) (digits, rest []byte) {
+	n := 0
+	for n < len(text) && isDigit(text[n]) {
+		n++
+	}
+	return text[:n], text[n:]
+}
+
+// exponentOf reads what follows a number's digits: nothing, or an exponent.
+func exponentOf(text []byte) (int, bool) {
+	const beyondAnyRecord = 1 << 27 // so that the digits cannot make up for a capped exponent
+	if len(text) == 0 || lower(text[0]) != 'e' {
+		return 0, len(text) == 0
+	}
+	negative, text := cutSign(text[1:])
+	digits, rest := cutDigits(text)
+	exponent := 0
+	for _, c := range digits {
+		exponent = min(exponent*10+int(c-'0'), beyondAnyRecord)
+	}
+	if negative {
+		exponent = -exponent
+	}
+	return exponent, len(digits) > 0 && len(rest) == 0
+}
+
+func decimalParser(t table.Type) Parser {
+	precision, scale, wide := t.Precision, t.Scale, t.Wide()
+	shortLimit := powersOfTen[min(precision, shortDigits)]
+	var scratch big.Int
+	return func(into *table.ColumnBuilder, text []byte) error {
+		digits, given, negative, ok := shortNumber(text)
+		if pad := scale - given; ok && !wide && 0 <= pad && pad <= shortDigits {
+			if high, low := bits.Mul64(digits, powersOfTen[pad]); high == 0 && low < shortLimit {
+				into.AppendDecimal128(decimal128.FromI64(signed(low, negative)))
+				return nil
+			}
+		}
+		v, negative, fault := exact(trim(text), precision, scale)
+		switch {
+		case fault != noFault:
+			return decimalError(text, t, fault)
+		case wide:
+			into.AppendUnscaled(v.toBig(&scratch, negative))
+		case negative:
+			into.AppendDecimal128(decimal128.New(int64(v[1]), v[0]).Negate())
+		default:
+			into.AppendDecimal128(decimal128.New(int64(v[1]), v[0]))
+		}
+		return nil
+	}
+}
+
+func (u *uint256) toBig(z *big.Int, negative bool) *big.Int {
+	var buf [32]byte
+	for i, word := range u {
+		binary.BigEndian.PutUint64(buf[24-8*i:], word)
+	}
+	if z.SetBytes(buf[:]); negative {
+		z.Neg(z)
+	}
+	return z
+}
+
+func decimalError(text []byte, t table.Type, f fault) error {
+	switch f {
+	case tooFine:
+		return badValue(text, fmt.Sprintf("has more than the %d fraction digits of %s", t.Scale, t),
+			"declare a larger scale, or double if rounding is wanted")
+	case tooLarge:
+		return badValue(text, fmt.Sprintf("has more than the %d whole digits of %s", t.Precision-t.Scale, t),
+			fmt.Sprintf("declare a larger precision, up to %d", table.MaxPrecision))
+	}
+	return badValue(text, "is not a number of type "+t.String(), notANumberFix)
+}
+
+// magnitudeOf returns cell i of a decimal column of either width.
+func magnitudeOf(a arrow.Array, i int) (v uint256, negative bool) {
+	if narrow, ok := a.(*array.Decimal128); ok {
+		n := narrow.Value(i)
+		if negative = n.HighBits() < 0; negative {
+			n = n.Negate()
+		}
+		return uint256{n.LowBits(), uint64(n.HighBits())}, negative
+	}
+	n := a.(*array.Decimal256).Value(i)
+	if negative = n.Sign() < 0; negative {
+		n = n.Negate()
+	}
+	return n.Array(), negative
+}
+
+func appendMagnitude(dst []byte, v uint256) []byte {
+	var groups [4]uint64
+	n := 0
+	for ; v[1]|v[2]|v[3] != 0; n++ {
+		groups[n] = v.divide(powersOfTen[shortDigits])
+	}
+	dst = strconv.AppendUint(dst, v[0], 10)
+	for n--; n >= 0; n-- {
+		dst = appendPadded(dst, groups[n], shortDigits)
+	}
+	return dst
+}
+
+// appendPadded writes v with zeros in front, to at least width digits.
+func appendPadded(dst []byte, v uint64, width int) []byte {
+	var buf [20]byte
+	digits := strconv.AppendUint(buf[:0], v, 10)
+	return append(appendZeros(dst, width-len(digits)), digits...)
+}
+
+func appendZeros(dst []byte, n int) []byte {
+	for range n {
+		dst = append(dst, '0')
+	}
+	return dst
+}
+
+// decimalLayout is a way to write a decimal.
+type decimalLayout uint8
+
+const (
+	plainDecimal   decimalLayout = iota // 12.50
+	trimmedDecimal                      // 12.5
+	javaDecimal                         // 12.50, but 1.2E-7
+)
+
+func appendDecimal(dst []byte, a arrow.Array, i, scale int, layout decimalLayout) []byte {
+	v, negative := magnitudeOf(a, i)
+	if negative {
+		dst = append(dst, '-')
+	}
+	var buf [80]byte
+	digits := appendMagnitude(buf[:0], v)
+	whole := len(digits) - scale
+	switch {
+	case scale == 0:
+		return append(dst, digits...)
+	case whole > 0:
+		dst = append(append(append(dst, digits[:whole]...), '.'), digits[whole:]...)
+	case layout == javaDecimal && whole-1 < -6:
+		if dst = append(dst, digits[0]); len(digits) > 1 {
+			dst = append(append(dst, '.'), digits[1:]...)
+		}
+		return strconv.AppendInt(append(dst, 'E'), int64(whole-1), 10)
+	default:
+		dst = append(appendZeros(append(dst, "0."...), -whole), digits...)
+	}
+	if layout == trimmedDecimal {
+		dst = bytes.TrimSuffix(bytes.TrimRight(dst, "0"), []byte("."))
+	}
+	return dst
+}

@@ -1,0 +1,192 @@
+package scalar
+
+import (
+	"bytes"
+	"errors"
+	"math"
+	"strconv"
+
+	"github.com/culvert-sync/culvert/internal/table"
+)
+
+// shortDigits is the most digits that always fit an int64.
+const shortDigits = 18
+
+var powersOfTen = [shortDigits + 1]uint64{
+	1, 1e1, 1e2, 1e3, 1e4, 1e5, 1e6, 1e7, 1e8, 1e9, 1e10, 1e11, 1e12, 1e13, 1e14, 1e15, 1e16, 1e17, 1e18,
+}
+
+// shortNumber reads the usual spelling of a number: perhaps a minus, then at
+// most shortDigits digits, of which scale follow a point.
+func shortNumber(text []byte) (digits uint64, scale int, negative, ok bool) {
+	if len(text) > 0 && text[0] == '-' {
+		negative, text = true, text[1:]
+	}
+	if len(text) == 0 || len(text) > shortDigits {
+		return 0, 0, false, false
+	}
+	for i, c := range text {
+		switch {
+		case isDigit(c):
+			digits = digits*10 + uint64(c-'0')
+		case c == '.' && scale == 0 && i < len(text)-1:
+			scale = len(text) - 1 - i
+		default:
+			return 0, 0, false, false
+		}
+	}
+	return digits, scale, negative, true
+}
+
+func signed(magnitude uint64, negative bool) int64 {
+	if negative {
+		return -int64(magnitude)
+	}
+	return int64(magnitude)
+}
+
+func parseTinyInt(into *table.ColumnBuilder, text []byte) error {
+	v, err := integer(text, table.TinyInt, math.MaxInt8)
+	if err == nil {
+		into.AppendInt8(int8(v))
+	}
+	return err
+}
+
+func parseSmallInt(into *table.ColumnBuilder, text []byte) error {
+	v, err := integer(text, table.SmallInt, math.MaxInt16)
+	if err == nil {
+		into.AppendInt16(int16(v))
+	}
+	return err
+}
+
+func parseInt(into *table.ColumnBuilder, text []byte) error {
+	v, err := integer(text, table.Int, math.MaxInt32)
+	if err == nil {
+		into.AppendInt32(int32(v))
+	}
+	return err
+}
+
+func parseBigInt(into *table.ColumnBuilder, text []byte) error {
+	v, err := integer(text, table.BigInt, math.MaxInt64)
+	if err == nil {
+		into.AppendInt64(v)
+	}
+	return err
+}
+
+func integer(text []byte, kind table.Kind, largest uint64) (int64, error) {
+	if digits, scale, negative, ok := shortNumber(text); ok && scale == 0 && digits <= largest {
+		return signed(digits, negative), nil
+	}
+	v, negative, fault := exact(trim(text), shortDigits+1, 0)
+	if negative {
+		largest++
+	}
+	switch {
+	case fault == notANumber:
+		return 0, badValue(text, "is not a number of type "+kind.String(), notANumberFix)
+	case fault == tooFine:
+		return 0, badValue(text, "has a fraction, which "+kind.String()+" cannot hold", "declare the column as decimal or double")
+	case fault == tooLarge || v[0] > largest:
+		wider := "bigint"
+		if kind == table.BigInt {
+			wider = `"decimal(38, 0)"`
+		}
+		return 0, badValue(text, "is out of range for "+kind.String(), "declare the column as "+wider+" or string")
+	}
+	return signed(v[0], negative), nil
+}
+
+const notANumberFix = "correct the value, or declare the column as string"
+
+// The quick paths divide one exactly held number by another, which IEEE 754
+// rounds correctly.
+
+func parseFloat(into *table.ColumnBuilder, text []byte) error {
+	if digits, scale, negative, ok := shortNumber(text); ok && digits <= 1<<24 && scale <= 10 {
+		v := float32(int64(digits)) / float32(int64(powersOfTen[scale]))
+		if negative {
+			v = -v
+		}
+		into.AppendFloat32(v)
+		return nil
+	}
+	v, err := floating(text, table.Float, 32)
+	if err == nil {
+		into.AppendFloat32(float32(v))
+	}
+	return err
+}
+
+func parseDouble(into *table.ColumnBuilder, text []byte) error {
+	if digits, scale, negative, ok := shortNumber(text); ok && digits <= 1<<53 {
+		v := float64(int64(digits)) / float64(int64(powersOfTen[scale]))
+		if negative {
+			v = -v
+		}
+		into.AppendFloat64(v)
+		return nil
+	}
+	v, err := floating(text, table.Double, 64)
+	if err == nil {
+		into.AppendFloat64(v)
+	}
+	return err
+}
+
+func floating(text []byte, kind table.Kind, bits int) (float64, error) {
+	number := trim(text)
+	if n := len(number); n > 1 && isDigit(number[n-2]) && (lower(number[n-1]) == 'f' || lower(number[n-1]) == 'd') {
+		number = number[:n-1] // Java's type suffix
+	}
+	v, err := strconv.ParseFloat(string(number), bits)
+	switch {
+	case errors.Is(err, strconv.ErrSyntax) || bytes.IndexByte(number, '_') >= 0:
+		return 0, badValue(text, "is not a number of type "+kind.String(), notANumberFix)
+	case err != nil || v == 0 && underflows(number):
+		wider := "double or string"
+		if kind == table.Double {
+			wider = "string"
+		}
+		return 0, badValue(text, "is out of range for "+kind.String(), "declare the column as "+wider)
+	}
+	return v, nil
+}
+
+// underflows reports whether a number that was read as zero is not zero.
+func underflows(number []byte) bool {
+	_, _, fault := exact(number, 1, 0)
+	return fault == tooFine
+}
+
+// appendFloat writes the shortest digits that read back as v, laid out as Java does.
+func appendFloat(dst []byte, v float64, bits int) []byte {
+	switch size := math.Abs(v); {
+	case math.IsNaN(v):
+		return append(dst, "NaN"...)
+	case math.IsInf(v, 1):
+		return append(dst, "Infinity"...)
+	case math.IsInf(v, -1):
+		return append(dst, "-Infinity"...)
+	case size == 0 || 1e-3 <= size && size < 1e7:
+		dst = strconv.AppendFloat(dst, v, 'f', -1, bits)
+		if v == math.Trunc(v) {
+			dst = append(dst, ".0"...)
+		}
+		return dst
+	}
+	var buf [32]byte
+	mantissa, exponent, _ := bytes.Cut(strconv.AppendFloat(buf[:0], v, 'e', -1, bits), []byte("e"))
+	dst = append(dst, mantissa...)
+	if bytes.IndexByte(mantissa, '.') < 0 {
+		dst = append(dst, ".0"...)
+	}
+	dst = append(dst, 'E')
+	if exponent[0] == '-' {
+		dst = append(dst, '-')
+	}
+	return append(dst, bytes.TrimLeft(exponent[1:], "0")...)
+}

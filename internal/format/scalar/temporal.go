@@ -1,0 +1,194 @@
+package scalar
+
+import (
+	"encoding/binary"
+	"fmt"
+
+	"github.com/culvert-sync/culvert/internal/diag"
+	"github.com/culvert-sync/culvert/internal/table"
+)
+
+// Formats holds the options date_format, time_format and datetime_format. Each
+// is nil unless the job states it.
+//
+// Reading detects the year-first layouts value by value, and tries the pattern
+// on the rest. A pattern in another order, such as dd/MM/yyyy, is the only layout read.
+type Formats struct {
+	Date     *Pattern
+	Time     *Pattern
+	DateTime *Pattern
+}
+
+// Check refuses a pattern that asks for a part which its type lacks.
+func (f Formats) Check() error {
+	if letter := f.Date.find(clockLetters + offsetLetters); letter != 0 {
+		return diag.BadOption.Errorf("date_format %q has the letter %c, but a date has no time of day", f.Date, letter).
+			Fix("months are MM and days dd; the pattern of timestamps goes in datetime_format")
+	}
+	if letter := f.Time.find(dateLetters + offsetLetters); letter != 0 {
+		return diag.BadOption.Errorf("time_format %q has the letter %c, but a time has no date or offset", f.Time, letter).
+			Fix("minutes are mm; the pattern of timestamps goes in datetime_format")
+	}
+	return nil
+}
+
+// digitPairs checks eight bytes against a shape, in which '0' stands for any
+// digit; slack has 0x76 at each digit and 0x7f elsewhere. Byte i of the result
+// is the number that the digits at i and i+1 make.
+func digitPairs(text []byte, shape, slack uint64) (uint64, bool) {
+	w := binary.LittleEndian.Uint64(text) ^ shape
+	return w*10 + w>>8, (w|(w+slack))&0x8080808080808080 == 0
+}
+
+// isoDate reads yyyy-MM-dd from the first ten bytes of text.
+func isoDate(text []byte) (days int, ok bool) {
+	pairs, ok := digitPairs(text, 0x2d30302d30303030, 0x7f76767f76767676)
+	if !ok || !isDigit(text[8]) || !isDigit(text[9]) {
+		return 0, false
+	}
+	return epochDays(int(byte(pairs))*100+int(byte(pairs>>16)), int(byte(pairs>>40)), int(text[8]-'0')*10+int(text[9]-'0'))
+}
+
+// isoClock reads HH:mm:ss and a fraction, which must be all of text.
+func isoClock(text []byte) (seconds, nanos int, ok bool) {
+	pairs, shaped := digitPairs(text, 0x30303a30303a3030, 0x76767f76767f7676)
+	seconds, exists := daySeconds(int(byte(pairs)), int(byte(pairs>>24)), int(byte(pairs>>48)))
+	if len(text) > 8 {
+		c := cursor{rest: text[9:]}
+		nanos = c.fraction(1, 9)
+		shaped = shaped && text[8] == '.' && c.done()
+	}
+	return seconds, nanos, shaped && exists
+}
+
+// layouts reads the values of one column that the quick paths leave.
+type layouts struct {
+	kind    table.Kind
+	pattern *Pattern
+	detects bool
+}
+
+func newLayouts(kind table.Kind, p *Pattern) layouts {
+	return layouts{kind: kind, pattern: p, detects: p == nil || p.detectable(kind)}
+}
+
+func (l layouts) read(text []byte) (reading, table.DateTime, error) {
+	var r reading
+	var ok bool
+	switch trimmed := trim(text); {
+	case !l.detects:
+	case l.kind == table.Time:
+		r, ok = detectTime(trimmed)
+	default:
+		r, ok = detectDateTime(trimmed)
+	}
+	if !ok && l.pattern != nil {
+		r, ok = l.pattern.parse(trim(text))
+	}
+	if !ok {
+		return r, table.DateTime{}, l.unknown(text)
+	}
+	if l.kind == table.Time {
+		r.year, r.month, r.day = 1970, 1, 1
+	}
+	v, exists := r.dateTime()
+	if !exists {
+		return r, v, badValue(text, "is not a "+l.kind.String()+" that exists", "correct the value, or declare the column as string")
+	}
+	return r, v, nil
+}
+
+func (l layouts) unknown(text []byte) error {
+	option, example, clock := "datetime_format", "2025-03-01 08:30:00", " HH:mm:ss"
+	switch l.kind {
+	case table.Date:
+		option, example, clock = "date_format", "2025-03-01", ""
+	case table.Time:
+		option, example = "time_format", "08:30:00"
+	case table.TimestampTZ:
+		example = "2025-03-01T08:30:00+02:00"
+	}
+	switch digits, rest := cutDigits(trim(text)); {
+	case l.pattern != nil:
+		return badValue(text, fmt.Sprintf("does not match %s %q", option, l.pattern), "correct the value or the pattern")
+	case l.kind != table.Time && yearLast(trim(text)):
+		return badValue(text, "could start with the day or with the month",
+			fmt.Sprintf("set %s, for example to \"dd/MM/yyyy%s\" or \"MM/dd/yyyy%s\"", option, clock, clock))
+	case len(digits) > 0 && len(rest) == 0:
+		return badValue(text, "is a number, not a "+l.kind.String(), "declare a count of days or seconds as bigint, or set "+option)
+	}
+	return badValue(text, "is not a "+l.kind.String()+" such as "+example, "set "+option+" to its pattern, or declare the column as string")
+}
+
+func dateParser(p *Pattern) Parser {
+	l := newLayouts(table.Date, p)
+	return func(into *table.ColumnBuilder, text []byte) error {
+		if l.detects && len(text) == len("yyyy-MM-dd") {
+			if days, ok := isoDate(text); ok {
+				into.AppendInt32(int32(days))
+				return nil
+			}
+		}
+		r, _, err := l.read(text)
+		if err != nil {
+			return err
+		}
+		// An instant in UTC is how JavaScript spells a date, whatever its hour.
+		if instant := text[len(text)-1] == 'Z'; !instant && r.hour|r.minute|r.second|r.nanos != 0 {
+			return badValue(text, "has a time of day, which a date cannot hold", "declare the column as timestamp")
+		}
+		days, _ := epochDays(r.year, r.month, r.day)
+		into.AppendInt32(int32(days))
+		return nil
+	}
+}
+
+func timeParser(p *Pattern) Parser {
+	l := newLayouts(table.Time, p)
+	return func(into *table.ColumnBuilder, text []byte) error {
+		if l.detects && len(text) >= len("HH:mm:ss") {
+			if seconds, nanos, ok := isoClock(text); ok {
+				into.AppendInt64(int64(seconds)*1e9 + int64(nanos))
+				return nil
+			}
+		}
+		r, v, err := l.read(text)
+		switch {
+		case err != nil:
+			return err
+		case r.zoned:
+			return badValue(text, "has an offset, which a time cannot hold", "declare the column as string")
+		}
+		into.AppendInt64(v.Seconds*1e9 + int64(v.Nanos))
+		return nil
+	}
+}
+
+func timestampParser(kind table.Kind, p *Pattern) Parser {
+	zoned := kind == table.TimestampTZ
+	if zoned && p.find(offsetLetters) == 0 {
+		p = nil // it describes the zone-less columns
+	}
+	l := newLayouts(kind, p)
+	quick := l.detects && !zoned
+	return func(into *table.ColumnBuilder, text []byte) error {
+		if quick && len(text) >= len("yyyy-MM-dd HH:mm:ss") && (text[10] == ' ' || text[10] == 'T') {
+			days, isDate := isoDate(text)
+			if seconds, nanos, isClock := isoClock(text[11:]); isDate && isClock {
+				into.AppendDateTime(table.DateTime{Seconds: int64(days)*secondsPerDay + int64(seconds), Nanos: int32(nanos)})
+				return nil
+			}
+		}
+		r, v, err := l.read(text)
+		switch {
+		case err != nil:
+			return err
+		case r.zoned && !zoned:
+			return badValue(text, "has an offset, which a timestamp cannot hold", "declare the column as timestamp_tz")
+		case zoned && !r.zoned:
+			return badValue(text, "has no offset, which a timestamp_tz needs", "declare the column as timestamp")
+		}
+		into.AppendDateTime(v)
+		return nil
+	}
+}
