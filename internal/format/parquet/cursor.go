@@ -1,0 +1,118 @@
+package parquet
+
+import (
+	"sync"
+
+	"github.com/apache/arrow-go/v18/arrow/memory"
+	pq "github.com/apache/arrow-go/v18/parquet"
+	"github.com/apache/arrow-go/v18/parquet/file"
+
+	"github.com/culvert-sync/culvert/internal/table"
+)
+
+// cursorSize is the number of slots decoded at once.
+const cursorSize = 512
+
+// cursor steps through the slots of a stored column. Each slot has two levels,
+// and a value unless it stands for something null or empty.
+type cursor struct {
+	defs, reps [cursorSize]int16
+	slot, end  int
+	value      int // the next one
+	maxDef     int16
+
+	pages  *pages
+	decode func() (slots int64, values int, err error)
+	put    putFunc
+	err    error
+}
+
+func (f *File) openCursor(group int, leaf *field) (*cursor, error) {
+	pages, err := f.openPages(group, leaf.column)
+	if err != nil {
+		return nil, err
+	}
+	c := &cursor{pages: pages, maxDef: leaf.at.def}
+	switch r := file.NewColumnReader(f.meta.Schema.Column(leaf.column), pages, memory.DefaultAllocator, new(sync.Pool)).(type) {
+	case *file.BooleanColumnChunkReader:
+		c.put = putFixed(attach(c, r.ReadBatchInPage), (*table.ColumnBuilder).AppendBool)
+	case *file.Int32ColumnChunkReader:
+		c.put = putIntegers(attach(c, r.ReadBatchInPage), leaf)
+	case *file.Int64ColumnChunkReader:
+		c.put = putIntegers(attach(c, r.ReadBatchInPage), leaf)
+	case *file.Float32ColumnChunkReader:
+		c.put = putFixed(attach(c, r.ReadBatchInPage), (*table.ColumnBuilder).AppendFloat32)
+	case *file.Float64ColumnChunkReader:
+		c.put = putFixed(attach(c, r.ReadBatchInPage), (*table.ColumnBuilder).AppendFloat64)
+	case *file.Int96ColumnChunkReader:
+		values, put := attach[pq.Int96](c, r.ReadBatchInPage), binaryPutter(leaf)
+		c.put = func(b *table.ColumnBuilder, i int) (int, error) { return int96Size, put(b, values[i][:]) }
+	case *file.ByteArrayColumnChunkReader:
+		c.put = putBinaries(attach(c, r.ReadBatchInPage), leaf)
+	case *file.FixedLenByteArrayColumnChunkReader:
+		c.put = putBinaries(attach(c, r.ReadBatchInPage), leaf)
+	default:
+		return nil, damaged("the column has an unknown physical type")
+	}
+	if leaf.typ.Kind == table.Null {
+		c.put = func(b *table.ColumnBuilder, _ int) (int, error) { b.AppendNull(); return 1, nil }
+	}
+	return c, nil
+}
+
+// attach makes c decode with read, and returns where the values will be. Binary
+// ones point into the page, so they last only until the next refill.
+func attach[T any](c *cursor, read func(int64, []T, []int16, []int16) (int64, int, error)) []T {
+	values := make([]T, cursorSize)
+	c.decode = func() (int64, int, error) { return read(cursorSize, values, c.defs[:], c.reps[:]) }
+	return values
+}
+
+// more reports whether the cursor is on a slot. If not, it has ended or has err.
+func (c *cursor) more() bool { return c.slot < c.end || c.refill() }
+
+func (c *cursor) refill() bool {
+	if c.err != nil {
+		return false
+	}
+	slots, values, err := c.decode()
+	if err != nil {
+		c.err = c.pages.explain(err)
+		return false
+	}
+	for _, def := range c.defs[:slots] {
+		if def == c.maxDef {
+			values--
+		}
+	}
+	if values != 0 {
+		c.err = damaged("a page has too few values")
+		return false
+	}
+	c.slot, c.end, c.value = 0, int(slots), 0
+	return slots > 0
+}
+
+// missing explains why there is no slot where one is needed.
+func (c *cursor) missing() error {
+	if c.err != nil {
+		return c.err
+	}
+	return damaged("the column ends before its row group does")
+}
+
+// skipRows passes over whole rows, each of which starts at repetition level 0.
+func (c *cursor) skipRows(rows int64) error {
+	for ; c.more(); c.slot++ {
+		if c.reps[c.slot] == 0 {
+			if rows == 0 {
+				return nil
+			}
+			rows--
+		}
+		if c.defs[c.slot] == c.maxDef {
+			c.value++
+		}
+	}
+	return c.missing()
+}
