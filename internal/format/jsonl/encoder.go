@@ -118,11 +118,7 @@ func floatWriter(write scalar.Formatter) scalar.Formatter {
 }
 
 func keyWriter(t table.Type) scalar.Formatter {
-	switch {
-	case t.Kind.Nested():
-		write := newWriter(t)
-		return func(dst []byte, a arrow.Array, i int) []byte { return appendQuoted(dst, string(write(nil, a, i))) }
-	case t.Kind == table.String || t.Kind == table.Bytes:
+	if t.Kind == table.String || t.Kind == table.Bytes {
 		return newWriter(t)
 	}
 	return quoted(textWriter(t))

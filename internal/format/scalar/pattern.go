@@ -60,7 +60,7 @@ func CompilePattern(pattern string) (*Pattern, error) {
 			after := strings.TrimLeft(rest, rest[:1])
 			run := rest[:len(rest)-len(after)]
 			if len(run) > longestRun[c] {
-				return nil, bad("has " + run + ", which is not supported").Fix("%s", letterFix(c))
+				return nil, bad("has "+run+", which is not supported").Fix("%s", letterFix(c))
 			}
 			if c == 'u' {
 				c = 'y' // they differ only before the year 1
