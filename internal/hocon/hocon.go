@@ -41,9 +41,9 @@ type Options struct {
 
 // Document is a job file with its includes and substitutions resolved.
 type Document struct {
-	// Root is an Object, or nil after a syntax error or past a limit. Its source,
-	// transform and sink are Lists of Objects, each with a scalar plugin_name;
-	// a section or a plugin that has been reported as wrong is Broken.
+	// Root is an Object, or nil after a syntax error or past a limit. The blocks
+	// of its source, transform and sink become Lists of Objects with a
+	// plugin_name. A section written in any other way is kept as it is.
 	Root *Value
 	// Used names the variables that the file refers to.
 	Used map[string]bool

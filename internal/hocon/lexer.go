@@ -219,7 +219,7 @@ func (l *lexer) word(t *token) {
 			}
 			return depth < 0 || l.isSpace(c) || c == ','
 		})
-		t.spoil(t.at, "a URL needs quotes", fixQuote)
+		t.spoil(t.at, unquotedURL, fixQuote)
 	case l.atComment() && kindOfWord(t.text) == String:
 		t.flaw = &flaw{l.spot(), "a comment starts here, so the rest of the line is not part of the value",
 			"put the whole value in double quotes, or a space before the comment"}
@@ -252,6 +252,9 @@ func (l *lexer) substitution(t *token) {
 			piece.kind, piece.text = word, l.take(n)
 		} else if strings.HasPrefix(l.rest(), `"`) {
 			l.quotedString(&piece)
+		}
+		if piece.kind == malformed {
+			t.kind, t.flaw = malformed, piece.flaw
 		}
 		if !piece.isText() {
 			break

@@ -11,7 +11,10 @@ import (
 // Near a mistake, what looks like a key may be part of a password. So these
 // messages show punctuation and no other text.
 
-const fixQuote = "put the whole value in double quotes"
+const (
+	fixQuote    = "put the whole value in double quotes"
+	unquotedURL = "a URL needs quotes"
+)
 
 // fail reports a syntax error, unless another one already accounts for it.
 func (p *parser) fail(at spot, message, fix string) {
@@ -57,23 +60,26 @@ func (p *parser) unexpected(wanted string) {
 	case reserved:
 		p.needsQuotes()
 	case endOfText:
-		p.fail(t.at, "the text ends where "+wanted+" should be", "")
+		p.fail(t.at, "the text ends where "+wanted+" should be", "check that it was saved in full")
 	case comma:
 		p.fail(t.at, "there is a comma where "+wanted+" should be", "remove it")
 	case substitution:
 		p.fail(t.at, "there is a ${ } where "+wanted+" should be", "write key = ${name}; keys are never substituted")
 	default:
-		p.fail(t.at, fmt.Sprintf("there is a %s where %s should be", t.text, wanted), "")
+		p.fail(t.at, fmt.Sprintf("there is a %s where %s should be", t.text, wanted), "remove it, or add "+wanted+" before it")
 	}
 }
 
 // needsQuotes reports the current token, which is punctuation inside unquoted text.
 func (p *parser) needsQuotes() {
-	fix := fixQuote
-	switch p.tok.text {
-	case `\`:
+	ahead, fix := p.tokens, fixQuote
+	switch next := ahead.next(); {
+	case next.kind == malformed && next.flaw.message == unquotedURL:
+		p.fail(p.tok.at, unquotedURL, fix)
+		return
+	case p.tok.text == `\` || next.text == `\`:
 		fix += ", and " + fixBackslash
-	case "$":
+	case p.tok.text == "$":
 		fix += "; a variable is written ${name}"
 	}
 	p.fail(p.tok.at, fmt.Sprintf("the character %s is allowed only inside double quotes", p.tok.text[:1]), fix)

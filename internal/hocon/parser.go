@@ -46,6 +46,8 @@ func (l *load) parse(lex lexer, origin diag.Pos, in scope) node {
 		root = p.jsonValue()
 	case p.tok.kind == openBrace:
 		root = p.bracketed()
+	case p.tok.kind == openBracket:
+		p.fail(p.tok.at, "this is a list, where an object should be", "write key = value, or key { ... }")
 	default:
 		p.depth++
 		root = p.fields(start)

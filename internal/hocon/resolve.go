@@ -17,6 +17,7 @@ import (
 type cell struct {
 	value   node
 	earlier *cell
+	key     *diag.Pos // until the cell has its turn among the merged fields
 
 	result        node
 	settled, busy bool
@@ -54,8 +55,9 @@ type resolver struct {
 	used     map[string]bool
 	root     *object
 
-	waiting   []*reference // the substitutions being looked up
-	expanding []node       // the objects and lists being expanded
+	following *reference // the innermost substitution being looked up
+	settling  int        // how many cells are busy
+	expanding []node     // the objects and lists being expanded
 
 	steps, bytes, values int
 	stopped              bool // a limit has been passed
@@ -152,11 +154,16 @@ func (r *resolver) settle(c *cell) node {
 		return nil
 	case c.busy:
 		return r.cycle(c)
-	case !c.settled:
-		c.busy = true
-		c.result = r.overlay(c)
-		c.busy, c.settled = false, true
+	case c.settled:
+		return c.result
+	case r.settling > MaxSubstitutionChain+1: // expand wraps the first field in a cell of its own
+		return r.stop(diag.JobTooLarge.Errorf("more than %d substitutions wait on one another", MaxSubstitutionChain).At(c.place()))
 	}
+	r.settling++
+	c.busy = true
+	c.result = r.overlay(c)
+	c.busy, c.settled = false, true
+	r.settling--
 	return c.result
 }
 
@@ -187,23 +194,18 @@ func (r *resolver) overlay(last *cell) node {
 // merge makes one object of layers. The first layer wins, and its keys come first.
 func (r *resolver) merge(layers []*object) *object {
 	merged := &object{located: layers[0].located, index: map[string]*cell{}}
-	winner := map[*cell]diag.Pos{}
 	for _, layer := range slices.Backward(layers) {
-		for _, f := range layer.fields {
+		for i, f := range layer.fields {
 			if !r.spend(2, len(f.key), f.pos) {
 				return merged
 			}
-			c := &cell{value: f.value, earlier: merged.index[f.key]}
-			delete(winner, c.earlier)
-			merged.index[f.key], winner[c] = c, f.pos
+			merged.index[f.key] = &cell{value: f.value, earlier: merged.index[f.key], key: &layer.fields[i].pos}
 		}
 	}
 	for _, layer := range layers {
 		for _, f := range layer.fields {
-			c := merged.index[f.key]
-			if at, pending := winner[c]; pending {
-				merged.fields = append(merged.fields, field{f.key, at, c})
-				delete(winner, c)
+			if c := merged.index[f.key]; c.key != nil {
+				merged.fields, c.key = append(merged.fields, field{f.key, *c.key, c}), nil
 			}
 		}
 	}

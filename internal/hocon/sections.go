@@ -2,7 +2,6 @@ package hocon
 
 import (
 	"slices"
-	"strings"
 
 	"github.com/culvert-sync/culvert/internal/diag"
 )
@@ -70,16 +69,7 @@ func (r *resolver) job(written *object) *Value {
 			r.root.fields[i].value = pluginsOf(section)
 		}
 	}
-	root := r.finish(r.root, written.pos)
-	if root == nil {
-		return nil
-	}
-	for i, f := range root.Fields {
-		if isSection(f.Key) {
-			root.Fields[i].Value = r.checkSection(f)
-		}
-	}
-	return root
+	return r.finish(r.root, written.pos)
 }
 
 // plugin gives a block its name, which a plugin_name inside it overrides.
@@ -99,32 +89,4 @@ func (r *resolver) plugin(b *pluginBlock) node {
 	}
 	name := &object{fields: []field{{pluginName, b.pos, &Value{Kind: String, Pos: b.pos, Text: b.name}}}}
 	return &stack{b.located, append(slices.Clip(layers), name)}
-}
-
-// checkSection returns a section in the shape that [Document] promises.
-func (r *resolver) checkSection(f Field) *Value {
-	section := &Value{Kind: List, Pos: f.Pos}
-	switch f.Value.Kind {
-	case List, Null:
-	case Broken:
-		return f.Value
-	default:
-		return r.fail(diag.JobSyntax.Errorf("%s must hold plugins, not %s", f.Key, f.Value.Kind).At(f.Pos).
-			Fix("write %s { Name { ... } }, or in JSON a list of objects", f.Key))
-	}
-	for _, item := range f.Value.Items {
-		switch name := item.Get(pluginName); {
-		case item.Kind == Broken:
-		case item.Kind != Object:
-			item = r.fail(diag.JobSyntax.Errorf("a plugin must be an object, not %s", item.Kind).At(item.Pos).
-				Fix("write an object with a plugin_name"))
-		case name != nil && name.Kind == Broken:
-			item = name
-		case name == nil || !name.Scalar() || strings.TrimSpace(name.Text) == "":
-			item = r.fail(diag.MissingOption.Errorf("this %s has no plugin_name", f.Key).At(item.Pos).
-				Fix("set plugin_name to one of those that `culvert plugins` lists"))
-		}
-		section.Items = append(section.Items, item)
-	}
-	return section
 }

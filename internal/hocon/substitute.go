@@ -12,9 +12,6 @@ import (
 // environment, the variables, or its default.
 func (r *resolver) substitute(ref *reference, in *cell) node {
 	name := ref.name()
-	if len(r.waiting) == MaxSubstitutionChain {
-		return r.stop(diag.JobTooLarge.Errorf("more than %d substitutions wait on one another", MaxSubstitutionChain).At(ref.pos))
-	}
 	r.spend(0, len(name), ref.pos)
 	variable, given := r.variable(name)
 	found, missed := r.lookUp(ref, in)
@@ -69,8 +66,9 @@ type miss struct {
 
 // lookUp returns what the document has at the reference's path, if anything.
 func (r *resolver) lookUp(ref *reference, in *cell) (node, miss) {
-	r.waiting = append(r.waiting, ref)
-	defer func() { r.waiting = r.waiting[:len(r.waiting)-1] }()
+	outer := r.following
+	r.following = ref
+	defer func() { r.following = outer }()
 	var missed miss
 	for _, t := range ref.targets {
 		var n node = r.root
@@ -78,7 +76,7 @@ func (r *resolver) lookUp(ref *reference, in *cell) (node, miss) {
 			n = r.settle(in.earlier)
 		}
 		for i, key := range t.path {
-			if o, ok := n.(*object); ok {
+			if o, ok := n.(*object); ok && r.spend(0, len(key), ref.pos) {
 				n, missed = r.settle(o.index[key]), miss{o, t.path[i:]}
 			} else if !isBroken(n) {
 				n = nil
@@ -94,8 +92,8 @@ func (r *resolver) lookUp(ref *reference, in *cell) (node, miss) {
 // cycle reports that settling c has led back to c.
 func (r *resolver) cycle(c *cell) *Value {
 	at := c.place()
-	if len(r.waiting) > 0 {
-		at = r.waiting[len(r.waiting)-1].pos
+	if r.following != nil {
+		at = r.following.pos
 	}
 	return r.fail(diag.BadSubstitution.Errorf("this substitution depends on itself, by way of the value at %s", c.place()).At(at).
 		Fix("give one of the keys a value of its own"))
@@ -103,15 +101,17 @@ func (r *resolver) cycle(c *cell) *Value {
 
 func (r *resolver) unset(ref *reference, missed miss) *diag.Error {
 	name := ref.name()
-	problem := diag.UnsetVariable.Errorf("the variable %.80q is not set", name).At(ref.pos).
-		Fix("pass it with -i NAME=VALUE, set it in the environment, or give a default: ${NAME:VALUE}")
-	if r.problems.Errors() >= diag.MaxProblems {
+	problem := diag.UnsetVariable.Errorf("the variable %.80q is not set", name).At(ref.pos)
+	const longestName, mostCompared = 128, 2000 // these keep the search for a near name short
+	if len(name) > longestName || r.problems.Errors() >= diag.MaxProblems {
 		return problem
+	}
+	if startOfPair.FindString(name+"=") == name+"=" {
+		problem.Fix("pass -i %[1]s=VALUE, set it in the environment, or give a default: ${%[1]s:VALUE}", name)
 	}
 	if outer, _, dotted := strings.Cut(name, "."); dotted && r.root.index[outer] != nil {
 		return problem.Fix("a dot is part of a key; did you mean %.80q?", strings.ReplaceAll(name, ".", "->"))
 	}
-	const mostCompared = 2000
 	names := slices.Sorted(maps.Keys(r.opts.Variables))
 	if missed.in != nil && len(missed.rest) <= len(ref.path) {
 		before := ref.path[:len(ref.path)-len(missed.rest)]
