@@ -1,0 +1,47 @@
+package diag
+
+// Problems with running, stopping and resuming a job.
+var (
+	UnknownJob = define("UNKNOWN_JOB",
+		"The ledger holds no job with the id given to `--restore`. Starting afresh instead could repeat rows, so nothing was run.",
+		"Check the id, and use the same `--state-dir` or `CULVERT_STATE_DIR` as the run that is to be resumed.")
+	JobRunning = define("JOB_RUNNING",
+		"Another process is running the job with this id.",
+		"Wait for that process or stop it. The job is free the moment that it exits, however it exits.")
+	JobFinished = define("JOB_FINISHED",
+		"The job with this id has already finished. Running the same job again under its id does nothing and succeeds, so that a scheduler's retry repeats no row. A different job under that id is refused.",
+		"To run it anew, leave out `--job-id` or give a new id.")
+	JobCancelled = define("JOB_CANCELLED",
+		"The job with this id was cancelled, and its state was dropped. Rows that it had committed are still in the targets.",
+		"Run it under a new id. To make cancelled jobs restorable, set `checkpoint.retain-after-job-cancelled = true` in `env`.")
+	JobChanged = define("JOB_CHANGED",
+		"The job file differs from the one that the stored state was made with. Options and parallelism may change, with a warning. The mode, and the kind, order and wiring of sources and sinks, may not.",
+		"Resume with the job file as it was, or run the new one under a new id.")
+	Retrying = define("RETRYING",
+		"A step met an error that may pass, and starts again from its last checkpoint.",
+		"Nothing, if it passes. `job.retry.times` and `job.retry.interval.seconds` in `env` say how long Culvert keeps trying.")
+	CheckpointTimeout = define("CHECKPOINT_TIMEOUT",
+		"The sinks of a lane did not prepare and commit within `checkpoint.timeout`.",
+		"Look for a lock or a slow disk at the target, or raise `checkpoint.timeout` in `env`.")
+	SavepointFailed = define("SAVEPOINT_FAILED",
+		"The job stopped, but a checkpoint that it had recorded could not be completed, because the ledger or a target could not be reached.",
+		"Nothing is lost. Restore the job once the cause is mended; the restore completes that checkpoint first.")
+	CleanupFailed = define("CLEANUP_FAILED",
+		"After a job stopped, its unfinished work could not be settled or removed.",
+		"Restoring the job does it. After a cancel, remove the job's staged files by hand.")
+	SchemaChangeRefused = define("SCHEMA_CHANGE_REFUSED",
+		"A source table changed its columns or was truncated, and a sink or a union downstream cannot follow.",
+		"Send the table to a sink that follows schema changes, or turn them off at the source.")
+	Fenced = define("FENCED",
+		"A newer attempt has taken over this job or lane, so this one may write nothing more.",
+		"Nothing: the newer attempt carries on. If there should be none, check that the state folder is on a local disk.")
+	LedgerFailed = define("LEDGER_FAILED",
+		"The ledger, which holds the state of jobs, could not be opened, read or written.",
+		"Check that the state folder is on a local disk that is writable and not full. `--state-dir` or `CULVERT_STATE_DIR` chooses another.")
+	LedgerTooNew = define("LEDGER_TOO_NEW",
+		"The ledger was written by a later release of Culvert.",
+		"Upgrade Culvert, or use another state folder.")
+	Internal = define("INTERNAL",
+		"Culvert met a fault of its own.",
+		"The job can be restored from its last checkpoint. Please report the message and the output of `culvert version`.")
+)

@@ -1,0 +1,132 @@
+// Package engine runs plans. docs/architecture.md walks through one batch and
+// one checkpoint, and gives the invariants that this package keeps.
+//
+// The goroutines of a job, each owned by the one above it:
+//
+//	Job.Run                  states, save modes, stopping, the committer
+//	├ supervisor             one for each enumerator and lane: retries
+//	│ └ attempt              an enumerator, or a lane's transforms, writers and checkpoints
+//	│   └ feed               a lane's claims and bounded reads
+//	│     └ read             one for each unbounded split
+//
+// Attempts share nothing but the ledger. One that ignores its cancellation is
+// abandoned, which is safe because every write it could still make is fenced.
+package engine
+
+import (
+	"context"
+	"crypto/rand"
+	"encoding/binary"
+	"encoding/hex"
+	"log/slog"
+	"time"
+
+	"github.com/culvert-sync/culvert/internal/connector"
+	"github.com/culvert-sync/culvert/internal/diag"
+	"github.com/culvert-sync/culvert/internal/job"
+	"github.com/culvert-sync/culvert/internal/ledger"
+)
+
+// History is how long the ledger remembers a job that has ended for good.
+const History = 30 * 24 * time.Hour
+
+// Engine runs jobs against one ledger.
+type Engine struct {
+	Ledger *ledger.Ledger
+	Log    *slog.Logger
+	// Hook, if set, is called before and after each step. Tests make faults with it.
+	Hook Hook
+}
+
+// Request asks for a job to be run.
+type Request struct {
+	Plan *job.Plan
+	// ID is the job's id, or 0 for a new one. An unfinished job of that id resumes.
+	ID int64
+	// Restore refuses an id that the ledger does not know.
+	Restore bool
+	// Secrets are kept out of the failure that the ledger stores.
+	Secrets *diag.Secrets
+}
+
+// Admit claims a job for this process and makes sure that the ledger knows it,
+// so that from here on it can be restored. The caller must call [Job.Run].
+func (e *Engine) Admit(ctx context.Context, r Request) (*Job, error) {
+	if r.ID == 0 {
+		r.ID = newID()
+	}
+	unlock, err := e.Ledger.Lock(ctx, r.ID)
+	if err != nil {
+		return nil, err
+	}
+	j, err := e.admit(ctx, r)
+	if err != nil {
+		unlock()
+		return nil, err
+	}
+	j.unlock = unlock
+	return j, nil
+}
+
+func (e *Engine) admit(ctx context.Context, r Request) (*Job, error) {
+	if err := e.Ledger.Prune(ctx, time.Now().Add(-History)); err != nil {
+		return nil, err
+	}
+	stored, err := e.Ledger.Job(ctx, r.ID)
+	if err != nil {
+		return nil, err
+	}
+	resumed := stored.State != ledger.Unknowable
+	switch {
+	case resumed:
+		err = e.checkResumable(stored, r.Plan)
+	case r.Restore:
+		err = diag.UnknownJob.Errorf("there is no job %d to restore", r.ID).Fix("check the id and the state folder")
+	default:
+		stored = ledger.Job{
+			ID: r.ID, Name: r.Plan.Env.Name, Incarnation: hex.EncodeToString(random(5)),
+			Shape: r.Plan.Shape(), Digest: r.Plan.Digest, State: ledger.Created, Phase: ledger.Moving,
+		}
+		err = e.Ledger.Create(ctx, stored)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return &Job{
+		ID: r.ID, Resumed: resumed, engine: e, plan: r.Plan, secrets: r.Secrets, phase: stored.Phase, unlock: func() {},
+		identity: connector.Job{ID: r.ID, Incarnation: stored.Incarnation, Log: e.Log},
+		stopping: make(chan struct{}),
+	}, nil
+}
+
+func (e *Engine) checkResumable(stored ledger.Job, plan *job.Plan) error {
+	ended := stored.Updated.Format(time.DateTime)
+	switch same := stored.Digest == plan.Digest; {
+	case stored.State == ledger.Finished && same:
+		diag.Log(e.Log, diag.JobFinished.Warnf("job %d already finished at %s, so there is nothing to do", stored.ID, ended).
+			Fix("to run it anew, use another id"))
+	case stored.State == ledger.Finished:
+		return diag.JobFinished.Errorf("a different job with the id %d finished at %s", stored.ID, ended).Fix("use another id")
+	case stored.Phase == ledger.Closed:
+		return diag.JobCancelled.Errorf("job %d was cancelled at %s and cannot resume", stored.ID, ended).Fix("use another id")
+	case stored.Shape != plan.Shape():
+		return diag.JobChanged.Errorf("job %d was started as [%s], and is now [%s]", stored.ID, stored.Shape, plan.Shape()).
+			Fix("resume with the job file as it was, or use another id")
+	case !same:
+		diag.Log(e.Log, diag.JobChanged.Warnf("job %d resumes with changed options; they apply to the rows that are left", stored.ID))
+	}
+	return nil
+}
+
+// newID returns an id like SeaTunnel's: ordered by time, and some 18 digits long.
+func newID() int64 {
+	const randomBits = 21
+	since := time.Since(time.Date(2020, 1, 1, 0, 0, 0, 0, time.UTC)).Milliseconds()
+	return max(since, 1)<<randomBits | int64(binary.BigEndian.Uint32(random(4))>>(32-randomBits))
+}
+
+func random(n int) []byte {
+	b := make([]byte, n)
+	rand.Read(b)
+	return b
+}

@@ -1,0 +1,179 @@
+package engine
+
+import (
+	"context"
+	"fmt"
+	"sync"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/culvert-sync/culvert/internal/connector"
+	"github.com/culvert-sync/culvert/internal/diag"
+	"github.com/culvert-sync/culvert/internal/job"
+	"github.com/culvert-sync/culvert/internal/ledger"
+)
+
+// savepointGrace is how long a lane has to checkpoint before it is cancelled.
+const savepointGrace = 4 * time.Second
+
+// Job is an admitted job.
+type Job struct {
+	ID int64
+	// Resumed is set if the ledger knew the job already.
+	Resumed bool
+
+	engine   *Engine
+	plan     *job.Plan
+	identity connector.Job
+	secrets  *diag.Secrets
+	unlock   func()
+	gauges   gauges
+
+	// Run's goroutine owns these, and hands copies to what it starts.
+	run   ledger.Run
+	phase ledger.Phase
+
+	stopOnce sync.Once
+	stopping chan struct{}
+}
+
+// Result is how a run ended.
+type Result struct {
+	State ledger.State
+	Err   error // set if State is Failed
+	// Restorable is set if running the job's id again would carry on.
+	Restorable bool
+	// Counts are those of all runs of the job together.
+	Counts []ledger.Count
+}
+
+// Savepoint asks the job to checkpoint and stop. It returns at once.
+func (j *Job) Savepoint() { j.stopOnce.Do(func() { close(j.stopping) }) }
+
+// Run runs the job to its end, to a savepoint or to a failure. Ending ctx cancels it.
+func (j *Job) Run(ctx context.Context) Result {
+	defer j.unlock()
+	result := Result{State: ledger.Finished}
+	if j.phase != ledger.Closed {
+		result.State, result.Err = j.drive(ctx)
+	}
+	result.Restorable = j.phase != ledger.Closed
+	var err error
+	if result.Counts, err = j.engine.Ledger.Counts(context.WithoutCancel(ctx), j.ID); err != nil {
+		diag.Log(j.engine.Log, diag.LedgerFailed.Warnf("the counts are unknown: %w", err))
+	}
+	return result
+}
+
+func (j *Job) drive(ctx context.Context) (ledger.State, error) {
+	// The ledger is written even for a job that is being cancelled.
+	always := context.WithoutCancel(ctx)
+	var err error
+	if j.run, err = j.engine.Ledger.Start(always, j.ID, j.plan.Digest); err != nil {
+		return ledger.Failed, err
+	}
+	if j.phase == ledger.Moving {
+		err = j.move(ctx)
+	}
+	if err == nil {
+		err = j.conclude(ctx)
+	}
+	if err == nil {
+		err = j.close(always, ledger.Finished)
+	}
+	if err != nil {
+		return j.stop(ctx, err)
+	}
+	return ledger.Finished, nil
+}
+
+func (j *Job) close(ctx context.Context, state ledger.State) error {
+	err := j.run.Close(ctx, state)
+	if err == nil {
+		j.phase = ledger.Closed
+	}
+	return err
+}
+
+// move starts the job and returns when every lane has ended. After a savepoint
+// is asked for, whatever is still running at the end of the grace is cancelled.
+func (j *Job) move(ctx context.Context) error {
+	ctx, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	defer j.onSavepoint(ctx, func(ctx context.Context) {
+		select {
+		case <-time.After(savepointGrace):
+			cancel(errStopped)
+		case <-ctx.Done():
+		}
+	})()
+
+	err := j.initialize(ctx)
+	if err == nil {
+		err = j.recoverLanes(ctx, j.supervise)
+	}
+	if err == nil {
+		j.run, err = j.run.Begin(ctx)
+	}
+	if err == nil {
+		err = j.runLanes(ctx, cancel)
+	}
+	if err != nil && ctx.Err() != nil {
+		return context.Cause(ctx)
+	}
+	return err
+}
+
+// onSavepoint calls react if a savepoint is asked for before end is called.
+// End cancels react and waits for it.
+func (j *Job) onSavepoint(ctx context.Context, react func(context.Context)) (end func()) {
+	ctx, cancel := context.WithCancel(ctx)
+	var watcher sync.WaitGroup
+	watcher.Go(func() {
+		select {
+		case <-j.stopping:
+			react(ctx)
+		case <-ctx.Done():
+		}
+	})
+	return func() {
+		cancel()
+		watcher.Wait()
+	}
+}
+
+// runLanes runs all enumerators and lanes side by side. The first to fail for
+// good calls fail, which ends the others.
+func (j *Job) runLanes(ctx context.Context, fail context.CancelCauseFunc) error {
+	run := j.run
+	enumerating, endEnumerators := context.WithCancelCause(ctx)
+	defer endEnumerators(nil)
+	defer j.onSavepoint(ctx, func(ctx context.Context) {
+		endEnumerators(errStopped)                       // they have nothing unsaved
+		_ = run.SetState(ctx, ledger.DoingSavepoint, "") // for onlookers; stop notes it again
+	})()
+
+	var tasks errgroup.Group
+	start := func(ctx context.Context, name string, work task) {
+		tasks.Go(func() error {
+			err := j.supervise(ctx, name, work)
+			if err != nil && !stopped(err) {
+				fail(err)
+			}
+			return err
+		})
+	}
+	for _, source := range j.plan.Sources {
+		start(enumerating, source.String(), func(ctx context.Context, a *attempt) error { return j.enumerate(ctx, run, source, a) })
+		for index := range source.Lanes {
+			id := ledger.LaneID{Source: source.Index, Index: index}
+			start(ctx, j.laneName(id), func(ctx context.Context, a *attempt) error { return j.newLane(id, a).run(ctx, run) })
+		}
+	}
+	return tasks.Wait()
+}
+
+func (j *Job) laneName(id ledger.LaneID) string {
+	return fmt.Sprintf("lane %d of %s", id.Index, j.plan.Sources[id.Source])
+}

@@ -1,0 +1,202 @@
+package engine
+
+import (
+	"context"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/culvert-sync/culvert/internal/connector"
+	"github.com/culvert-sync/culvert/internal/diag"
+	"github.com/culvert-sync/culvert/internal/job"
+	"github.com/culvert-sync/culvert/internal/ledger"
+	"github.com/culvert-sync/culvert/internal/table"
+)
+
+// lane is one attempt of one lane. The attempt's goroutine owns it; the feed
+// reads only what is fixed before it starts.
+type lane struct {
+	job     *Job
+	source  *job.Source
+	id      ledger.LaneID
+	attempt *attempt
+	entry   *ledger.Lane
+	writers []*writer // in the order of source.Sinks
+	reader  connector.Reader
+	route   route
+
+	open     interim
+	timer    *time.Timer // fires when a checkpoint is due
+	due      time.Time
+	earliest time.Time // of the next timed checkpoint, by min-pause
+	wanted   bool      // a checkpoint is to be taken as soon as the lane can
+}
+
+// writer is an open sink of a lane.
+type writer struct {
+	connector.Writer
+	sink   *job.Sink
+	traits connector.SinkTraits
+	next   ledger.Action // what its tokens need once they are recorded
+}
+
+func (j *Job) newLane(id ledger.LaneID, a *attempt) *lane {
+	return &lane{job: j, source: j.plan.Sources[id.Source], id: id, attempt: a}
+}
+
+func (l *lane) step(ctx context.Context, s Step, do func() error) error {
+	p := Point{Step: s, Lane: l.id}
+	if l.entry != nil {
+		p.Epoch = l.entry.Epoch
+	}
+	return l.job.engine.step(ctx, p, do)
+}
+
+// close releases the writers. Whatever mattered has settled or will be
+// recovered, so an error here changes nothing.
+func (l *lane) close() {
+	for _, w := range l.writers {
+		_ = w.Close()
+	}
+}
+
+// run recovers the lane and then moves rows. It returns nil when the source is
+// exhausted, and errStopped once it has checkpointed for a savepoint.
+func (l *lane) run(ctx context.Context, run ledger.Run) error {
+	defer l.close()
+	if err := l.recover(ctx, run); err != nil {
+		return err
+	}
+	l.route = newRoute(l.source.Out, func(sink *job.Sink, e table.Event) error { return l.deliver(ctx, sink, e) })
+	f, err := l.openFeed(ctx)
+	if err != nil {
+		return err
+	}
+	l.reader = f.reader
+
+	var feeding sync.WaitGroup
+	f.spawn(&feeding, func() error { return f.run(ctx) })
+	if err = guard(func() error { return l.pump(ctx, f) }); err != nil {
+		l.attempt.fail(err)
+	}
+	feeding.Wait()
+	f.reads.Wait()
+	_ = f.reader.Close() // all that was read has settled or will be read again
+	return err
+}
+
+// pump passes queued chunks to the writers, and checkpoints between them.
+func (l *lane) pump(ctx context.Context, f *feed) error {
+	l.open = newInterim(l.job.gauges.watch(l.source.Index))
+	defer l.job.gauges.forget(l.open.gauge)
+	l.timer = time.NewTimer(0)
+	defer l.timer.Stop()
+	l.schedule(time.Now().Add(l.job.plan.Env.CheckpointInterval))
+
+	onlyAtEnd := slices.ContainsFunc(l.writers, func(w *writer) bool { return w.traits.OneCheckpoint })
+	stop, stopping := l.job.stopping, false
+	for {
+		select {
+		case <-ctx.Done():
+			return context.Cause(ctx)
+		case <-stop:
+			stop, stopping = nil, true
+		case <-l.timer.C:
+			l.wanted = true
+		case it := <-f.items:
+			if it.signal == feedEnd {
+				return l.checkpoint(ctx)
+			}
+			if err := l.take(ctx, it); err != nil {
+				return err
+			}
+			f.room.Release(it.weight)
+		}
+		ready := l.open.resumable() && !onlyAtEnd
+		if ready && (l.wanted || stopping) {
+			if err := l.checkpoint(ctx); err != nil {
+				return err
+			}
+		}
+		if stopping && (ready || onlyAtEnd) {
+			return errStopped
+		}
+	}
+}
+
+// schedule sets the time of the next timed checkpoint.
+func (l *lane) schedule(at time.Time) {
+	if l.due = at; at.Before(l.earliest) {
+		l.due = l.earliest
+	}
+	l.timer.Reset(time.Until(l.due))
+}
+
+func (l *lane) take(ctx context.Context, it item) error {
+	switch it.signal {
+	case starved:
+		// The enumerator may be waiting for these splits to settle.
+		l.wanted = l.wanted || l.open.anyFinished()
+		return nil
+	case splitEnd:
+		l.open.finish(it.split)
+		return nil
+	}
+	// A change runs between two checkpoints, so that a replay repeats nothing else.
+	if slices.ContainsFunc(it.Events, isChange) {
+		if !l.open.resumable() || len(it.Position) == 0 || len(it.Events) > 1 {
+			return blame(l.source.Vertex, diag.Internal.Errorf("a schema change must come alone, between two positions"))
+		}
+		if err := l.checkpoint(ctx); err != nil {
+			return err
+		}
+		l.wanted = true
+	}
+	for _, e := range it.Events {
+		if b, ok := e.(*table.Batch); ok {
+			l.open.count(ledger.Read, l.source.Index, b)
+		}
+		if err := l.route(e); err != nil {
+			return err
+		}
+	}
+	l.open.advance(it.split, it.Chunk)
+	return nil
+}
+
+func isChange(e table.Event) bool {
+	_, ok := e.(*table.Change)
+	return ok
+}
+
+func (l *lane) writerOf(sink int) *writer {
+	return l.writers[slices.IndexFunc(l.writers, func(w *writer) bool { return w.sink.Index == sink })]
+}
+
+func (l *lane) deliver(ctx context.Context, sink *job.Sink, e table.Event) error {
+	w := l.writerOf(sink.Index)
+	b, ok := e.(*table.Batch)
+	if !ok {
+		return blame(sink.Vertex, l.change(ctx, w, e.(*table.Change)))
+	}
+	if err := l.step(ctx, Write, func() error { return w.Write(ctx, b) }); err != nil {
+		return blame(sink.Vertex, err)
+	}
+	side := ledger.Written
+	if w.next == ledger.Hold {
+		side = ledger.Staged
+	}
+	l.open.count(side, sink.Index, b)
+	if flush := l.job.plan.Env.FlushInterval; w.traits.LowLatency && flush > 0 && time.Until(l.due) > flush {
+		l.schedule(time.Now().Add(flush))
+	}
+	return nil
+}
+
+func (l *lane) change(ctx context.Context, w *writer, c *table.Change) error {
+	changer, ok := w.Writer.(connector.Changer)
+	if !ok {
+		return diag.SchemaChangeRefused.Errorf("the table %s changed, and this sink cannot follow", c.Before.ID)
+	}
+	return l.step(ctx, Change, func() error { return changer.Change(ctx, c) })
+}

@@ -1,0 +1,118 @@
+package engine
+
+import (
+	"context"
+	"slices"
+
+	"github.com/culvert-sync/culvert/internal/connector"
+	"github.com/culvert-sync/culvert/internal/diag"
+	"github.com/culvert-sync/culvert/internal/job"
+	"github.com/culvert-sync/culvert/internal/ledger"
+	"github.com/culvert-sync/culvert/internal/table"
+)
+
+// eachSink does something, with retries, for each sink that implements T.
+func eachSink[T any](ctx context.Context, j *Job, do func(context.Context, *job.Sink, T) error) error {
+	for _, sink := range j.plan.Sinks {
+		if impl, ok := sink.Impl.(T); ok {
+			if err := j.supervise(ctx, sink.String(), func(ctx context.Context, _ *attempt) error { return do(ctx, sink, impl) }); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// initialize runs the save modes for the tables that have not had them yet.
+func (j *Job) initialize(ctx context.Context) error {
+	run := j.run
+	return eachSink(ctx, j, func(ctx context.Context, sink *job.Sink, impl connector.Initializer) error {
+		done, err := run.Initialized(ctx, sink.Index)
+		if err != nil {
+			return err
+		}
+		slices.Sort(done)
+		var fresh []*table.Table
+		var ids []string
+		for _, t := range sink.Tables {
+			if _, found := slices.BinarySearch(done, t.ID.String()); !found {
+				fresh, ids = append(fresh, t), append(ids, t.ID.String())
+			}
+		}
+		if len(fresh) == 0 {
+			return nil
+		}
+		if err := j.engine.step(ctx, Point{Step: Initialize}, func() error { return impl.Initialize(ctx, j.identity, fresh) }); err != nil {
+			return blame(sink.Vertex, err)
+		}
+		return run.NoteInitialized(ctx, sink.Index, ids)
+	})
+}
+
+// conclude does what is left when all lanes have ended: the sinks judge the
+// totals, the committer publishes what was held, and the sinks finish.
+func (j *Job) conclude(ctx context.Context) error {
+	run := j.run
+	if j.phase == ledger.Moving {
+		if err := eachSink(ctx, j, j.verify); err != nil {
+			return err
+		}
+		err := j.engine.step(ctx, Point{Step: Drain}, func() error {
+			err := run.Drain(ctx)
+			if err == nil {
+				j.phase = ledger.Drained
+			}
+			return err
+		})
+		if err != nil {
+			return err
+		}
+	}
+	err := eachSink(ctx, j, func(ctx context.Context, sink *job.Sink, _ connector.Sink) error {
+		tokens, err := run.Held(ctx, sink.Index)
+		if err != nil || len(tokens) == 0 {
+			return err
+		}
+		if err := j.engine.step(ctx, Point{Step: PublishHeld}, func() error { return j.publish(ctx, sink, tokens) }); err != nil {
+			return err
+		}
+		return run.NotePublished(ctx, sink.Index)
+	})
+	if err != nil {
+		return err
+	}
+	return j.finish(ctx, true)
+}
+
+func (j *Job) verify(ctx context.Context, sink *job.Sink, impl connector.Verifier) error {
+	counts, err := j.engine.Ledger.Counts(ctx, j.ID)
+	if err != nil {
+		return err
+	}
+	rows := map[string]int64{}
+	for _, c := range counts {
+		if c.Side != ledger.Read && c.Vertex == sink.Index {
+			rows[c.Table] += c.Rows
+		}
+	}
+	return blame(sink.Vertex, impl.Verify(ctx, rows))
+}
+
+func (j *Job) publish(ctx context.Context, sink *job.Sink, tokens []connector.Token) error {
+	publisher, ok := sink.Impl.(connector.Publisher)
+	if !ok {
+		return changedKind(sink)
+	}
+	return blame(sink.Vertex, publisher.Publish(ctx, j.identity, tokens))
+}
+
+func (j *Job) finish(ctx context.Context, complete bool) error {
+	return eachSink(ctx, j, func(ctx context.Context, sink *job.Sink, impl connector.Finisher) error {
+		return blame(sink.Vertex, j.engine.step(ctx, Point{Step: Finish}, func() error { return impl.Finish(ctx, j.identity, complete) }))
+	})
+}
+
+func changedKind(sink *job.Sink) error {
+	return diag.JobChanged.Errorf("%s has work from before that its present options cannot commit", sink).
+		Fix("resume with its options as they were")
+}

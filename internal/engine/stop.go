@@ -1,0 +1,118 @@
+package engine
+
+import (
+	"context"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/culvert-sync/culvert/internal/diag"
+	"github.com/culvert-sync/culvert/internal/ledger"
+)
+
+const (
+	// tidyLimit bounds the recovery of a job that is stopping. With
+	// savepointGrace and abandonAfter, a savepoint takes at most ten seconds.
+	tidyLimit = 4 * time.Second
+	// parallelRecoveries bounds the connections that recovering old lanes opens.
+	parallelRecoveries = 8
+)
+
+// recoverLanes recovers every lane that the job has ever had, each through try.
+func (j *Job) recoverLanes(ctx context.Context, try func(context.Context, string, task) error) error {
+	run := j.run
+	lanes, err := run.Lanes(ctx)
+	if err != nil {
+		return err
+	}
+	var recoveries errgroup.Group
+	recoveries.SetLimit(parallelRecoveries)
+	for _, id := range lanes {
+		recoveries.Go(func() error {
+			return try(ctx, j.laneName(id), func(ctx context.Context, a *attempt) error {
+				l := j.newLane(id, a)
+				defer l.close()
+				return l.recover(ctx, run)
+			})
+		})
+	}
+	return recoveries.Wait()
+}
+
+// stop ends a run that did not finish, because of cause or because ctx ended.
+func (j *Job) stop(ctx context.Context, cause error) (ledger.State, error) {
+	always := context.WithoutCancel(ctx)
+	switch {
+	case ctx.Err() != nil:
+		return j.cancel(always)
+	case !stopped(cause):
+		j.warnUntidy(j.tidy(always, ledger.Failing))
+	default:
+		if cause = j.savepoint(ctx); cause == nil {
+			return ledger.SavepointDone, nil
+		}
+		if ctx.Err() != nil {
+			return j.cancel(always)
+		}
+	}
+	// If this fails the job is left as a crash would leave it, which is restorable.
+	_ = j.run.SetState(always, ledger.Failed, j.secrets.Redact(cause.Error()))
+	return ledger.Failed, cause
+}
+
+// tidy shuts out the lanes and recovers them, so that the counts are true and
+// nothing is left half done.
+func (j *Job) tidy(ctx context.Context, state ledger.State) error {
+	err := j.engine.step(ctx, Point{Step: Stop}, func() (err error) {
+		j.run, err = j.run.Stop(ctx, state)
+		return err
+	})
+	if err != nil || j.phase != ledger.Moving {
+		return err
+	}
+	ctx, cancel := context.WithTimeout(ctx, tidyLimit)
+	defer cancel()
+	return j.recoverLanes(ctx, once)
+}
+
+func (j *Job) warnUntidy(err error) {
+	if err != nil {
+		diag.Log(j.engine.Log, diag.CleanupFailed.Warnf("job %d could not tidy up: %w", j.ID, err))
+	}
+}
+
+// savepoint needs only that every record has settled. What could not be cleared
+// away does no harm, and the restore clears it.
+func (j *Job) savepoint(ctx context.Context) error {
+	untidy := j.tidy(ctx, ledger.DoingSavepoint)
+	unsettled, err := j.run.Unsettled(ctx)
+	if err == nil && unsettled {
+		err = untidy
+	}
+	if err == nil {
+		err = j.run.SetState(ctx, ledger.SavepointDone, "")
+	}
+	if err != nil {
+		return diag.SavepointFailed.Errorf("the savepoint failed: %w", err).Fix("nothing is lost; restore the job once that is mended")
+	}
+	j.warnUntidy(untidy)
+	return nil
+}
+
+// cancel drops the job's state, unless it is to be kept or publishing has begun,
+// which only a restore can complete.
+func (j *Job) cancel(ctx context.Context) (ledger.State, error) {
+	j.warnUntidy(j.tidy(ctx, ledger.Canceling))
+	if j.plan.Env.RetainOnCancel || j.phase == ledger.Drained {
+		j.warnUntidy(j.run.SetState(ctx, ledger.Canceled, ""))
+		return ledger.Canceled, nil
+	}
+	// The ledger goes first, so that no restore can look for what the sinks remove.
+	if err := j.close(ctx, ledger.Canceled); err != nil {
+		return ledger.Failed, err
+	}
+	ctx, cancel := context.WithTimeout(ctx, tidyLimit)
+	defer cancel()
+	j.warnUntidy(j.finish(ctx, false))
+	return ledger.Canceled, nil
+}

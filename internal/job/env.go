@@ -1,0 +1,110 @@
+package job
+
+import (
+	"strings"
+	"time"
+
+	"github.com/culvert-sync/culvert/internal/diag"
+	"github.com/culvert-sync/culvert/internal/option"
+)
+
+// Mode says whether a job ends by itself.
+type Mode string
+
+// The modes.
+const (
+	Batch     Mode = "BATCH"
+	Streaming Mode = "STREAMING"
+)
+
+const (
+	defaultCheckpointInterval = 10 * time.Second
+	defaultFlushInterval      = 200 * time.Millisecond
+	shortFlushInterval        = 100 * time.Millisecond
+)
+
+// Env holds the options of the `env` block.
+type Env struct {
+	Name        string
+	Mode        Mode
+	Parallelism int
+
+	CheckpointInterval time.Duration
+	CheckpointTimeout  time.Duration
+	MinPause           time.Duration
+	FlushInterval      time.Duration // 0 is off
+	RetainOnCancel     bool
+	// Periodic is set if each checkpoint publishes. Otherwise checkpoints only
+	// let the job resume, and staged work is published at its end.
+	Periodic bool
+
+	RetryTimes    int
+	RetryInterval time.Duration
+
+	RowsPerSecond  int // for each lane; 0 or less is no limit
+	BytesPerSecond int
+
+	shade     string
+	shadeKeys []string
+}
+
+// Declare implements [option.Declarer].
+func (e *Env) Declare(s *option.Set) {
+	const ms = time.Millisecond
+	s.String(&e.Name, "job.name", "The job's name in logs and summaries.").Default("SeaTunnel_Job")
+	option.Enum(s, &e.Mode, "job.mode", "A batch job ends with its input; a streaming job runs until it is stopped.", Batch, Streaming).Default("BATCH")
+	s.Int(&e.Parallelism, "parallelism", "Lanes for each source that does not set its own. Below 1 counts as 1.").Default("1").Max(MaxLanes)
+
+	s.Duration(&e.CheckpointInterval, ms, "checkpoint.interval",
+		"Time between a lane's checkpoints; 10000 if absent. A batch job without it publishes its files only at the end.").Min(10)
+	s.Duration(&e.CheckpointTimeout, ms, "checkpoint.timeout",
+		"The longest that the sinks may take to prepare and commit one checkpoint, before the lane is retried.").Default("600000").Min(10)
+	s.Duration(&e.MinPause, ms, "min-pause", "The least time from the end of a timed checkpoint to the start of the next; -1 is none.").Default("-1")
+	s.Bool(&e.RetainOnCancel, "checkpoint.retain-after-job-cancelled", "Keep the state of a cancelled job, so that it can be restored.").Default("false")
+	s.Duration(&e.FlushInterval, ms, "sink.flush.interval",
+		"The longest that rows wait in a sink that wants low latency; 0 is off. 200 for a streaming job if absent, else 0. File sinks follow `checkpoint.interval`.").Min(0)
+
+	s.Int(&e.RetryTimes, "job.retry.times", "Restarts of a lane after transient errors. The count starts afresh once the lane makes progress.").Default("3").Min(0)
+	s.Duration(&e.RetryInterval, time.Second, "job.retry.interval.seconds", "The wait before each restart.").Default("3").Min(0)
+	s.Int(&e.RowsPerSecond, "read_limit.rows_per_second", "The most rows that each lane reads in a second.")
+	s.Int(&e.BytesPerSecond, "read_limit.bytes_per_second", "The most bytes that each lane reads in a second, by the size of the values in memory.")
+
+	s.String(&e.shade, "shade.identifier", "`base64` decodes "+quoteAll(shadedKeys)+" at the top level of source and sink blocks.")
+	s.Strings(&e.shadeKeys, "shade.options", "More keys to decode.")
+	s.Harmless("shade.properties", "Settings for custom codecs, which Culvert does not load.")
+	s.Harmless("savemode.execute.location", "Save modes always run once, in the job, before any lane.")
+	s.Harmless("tag_filter", "Chooses among workers; a job run by `culvert run` has only this process.")
+	s.Harmless("jars", "Culvert runs no Java.")
+	s.Harmless("custom_parameters", "Free-form; no plugin reads it.")
+	s.Unsupported("metalake_enabled", "false")
+	s.Harmless("metalake_type", "Used only with `metalake_enabled`.")
+	s.Harmless("metalake_url", "Used only with `metalake_enabled`.")
+	s.Silent("spark.", "flink.", "execution.", "jvm.", "openlineage_")
+
+	s.Check(func() {
+		if e.FlushInterval > 0 && e.FlushInterval < shortFlushInterval {
+			s.Report("sink.flush.interval", diag.BadOption.Warnf("sink.flush.interval is very short, and each flush syncs to disk").
+				Fix("use at least %d", shortFlushInterval.Milliseconds()))
+		}
+		if !e.shaded() && e.shade != "" && !strings.EqualFold(e.shade, "default") {
+			s.Report("shade.identifier", diag.IgnoredOption.Warnf("shade.identifier %q is unknown, so nothing is decoded", e.shade).
+				Fix("use base64, or pass secrets as variables"))
+		}
+		if e.Mode == Streaming && !s.Has("sink.flush.interval") {
+			e.FlushInterval = defaultFlushInterval
+		}
+	})
+}
+
+// complete fills in what follows from the options, also after errors in them.
+func (e *Env) complete() {
+	e.Parallelism = min(max(e.Parallelism, 1), MaxLanes)
+	e.Periodic = e.Mode == Streaming || e.CheckpointInterval > 0
+	if e.CheckpointInterval <= 0 {
+		e.CheckpointInterval = defaultCheckpointInterval
+	}
+}
+
+func (e *Env) shaded() bool { return strings.EqualFold(e.shade, "base64") }
+
+func quoteAll(names []string) string { return "`" + strings.Join(names, "`, `") + "`" }

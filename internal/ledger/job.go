@@ -1,0 +1,146 @@
+package ledger
+
+import (
+	"context"
+	"time"
+)
+
+// State is a job's state, by SeaTunnel's names.
+type State string
+
+// The states. A job whose process was killed keeps the one it had.
+const (
+	Created        State = "CREATED"
+	Scheduled      State = "SCHEDULED" // recovering its lanes and running save modes
+	Running        State = "RUNNING"
+	Finished       State = "FINISHED"
+	Failing        State = "FAILING"
+	Failed         State = "FAILED"
+	DoingSavepoint State = "DOING_SAVEPOINT"
+	SavepointDone  State = "SAVEPOINT_DONE"
+	Canceling      State = "CANCELING"
+	Canceled       State = "CANCELED"
+	Unknowable     State = "UNKNOWABLE" // the ledger has no such job
+)
+
+// Phase says what resuming a job would do. It only moves forward.
+type Phase string
+
+// The phases.
+const (
+	Moving  Phase = "moving"  // lanes have work left
+	Drained Phase = "drained" // only publishing and finishing are left
+	Closed  Phase = "closed"  // nothing: it finished or was cancelled for good
+)
+
+// Job is the ledger's summary of one job.
+type Job struct {
+	ID          int64
+	Name        string
+	Incarnation string
+	Shape       string // of the plan that the state belongs to
+	Digest      string // of the job that last ran
+	State       State
+	Phase       Phase
+	Failure     string
+	Created     time.Time
+	Updated     time.Time
+}
+
+// Create adds a job with j's id, name, incarnation, shape and digest.
+func (l *Ledger) Create(ctx context.Context, j Job) error {
+	return l.write(ctx, func(tx *tx) error {
+		tx.exec(`INSERT INTO jobs (id, name, incarnation, shape, digest, state, phase, generation, failure, created_ms, updated_ms)
+			VALUES ($1, $2, $3, $4, $5, $6, $7, 0, '', $8, $8)`,
+			j.ID, j.Name, j.Incarnation, j.Shape, j.Digest, Created, Moving, time.Now().UnixMilli())
+		return nil
+	})
+}
+
+// Job returns a job, in the state [Unknowable] if there is none.
+func (l *Ledger) Job(ctx context.Context, id int64) (Job, error) {
+	j := Job{ID: id, State: Unknowable}
+	err := l.read(ctx, func(tx *tx) error {
+		var created, updated int64
+		if tx.row(`SELECT name, incarnation, shape, digest, state, phase, failure, created_ms, updated_ms FROM jobs WHERE id = $1`, id).
+			into(&j.Name, &j.Incarnation, &j.Shape, &j.Digest, &j.State, &j.Phase, &j.Failure, &created, &updated) {
+			j.Created, j.Updated = time.UnixMilli(created), time.UnixMilli(updated)
+		}
+		return nil
+	})
+	return j, err
+}
+
+// Prune forgets the jobs that were closed before the given time. A job that can
+// resume is never forgotten.
+func (l *Ledger) Prune(ctx context.Context, before time.Time) error {
+	return l.write(ctx, func(tx *tx) error {
+		tx.exec(`DELETE FROM counts WHERE job IN (SELECT id FROM jobs WHERE phase = $1 AND updated_ms < $2)`, Closed, before.UnixMilli())
+		tx.exec(`DELETE FROM jobs WHERE phase = $1 AND updated_ms < $2`, Closed, before.UnixMilli())
+		return nil
+	})
+}
+
+// Side says which end of a job a [Count] was taken at.
+type Side string
+
+// The sides.
+const (
+	Read    Side = "read"    // by a source
+	Written Side = "written" // by a sink, and visible in its target
+	Staged  Side = "staged"  // by a sink, and held until the job's end
+)
+
+// Count is the rows of one table at one source or sink.
+type Count struct {
+	Side   Side   `json:"side"`
+	Vertex int    `json:"vertex"` // the source's or sink's place in the job file
+	Table  string `json:"table"`
+	Rows   int64  `json:"rows"`
+	Bytes  int64  `json:"bytes"`
+}
+
+// Counts returns what has settled over all runs of a job.
+func (l *Ledger) Counts(ctx context.Context, job int64) (counts []Count, err error) {
+	err = l.read(ctx, func(tx *tx) error {
+		counts = countsOf(tx, job)
+		return nil
+	})
+	return counts, err
+}
+
+func countsOf(tx *tx, job int64) []Count {
+	return collect(tx, func(row cursor) (c Count) {
+		row.into(&c.Side, &c.Vertex, &c.Table, &c.Rows, &c.Bytes)
+		return c
+	}, `SELECT side, vertex, table_id, row_count, byte_count FROM counts WHERE job = $1 ORDER BY side, vertex, table_id`, job)
+}
+
+func addCount(tx *tx, job int64, c Count) {
+	tx.exec(`INSERT INTO counts (job, side, vertex, table_id, row_count, byte_count) VALUES ($1, $2, $3, $4, $5, $6)
+		ON CONFLICT (job, side, vertex, table_id) DO UPDATE
+		SET row_count = counts.row_count + excluded.row_count, byte_count = counts.byte_count + excluded.byte_count`,
+		job, c.Side, c.Vertex, c.Table, c.Rows, c.Bytes)
+}
+
+// Progress is how far one source has settled, in its own unit.
+type Progress struct {
+	Source int
+	Done   int64
+	Size   int64
+	Sealed bool // Size will not grow
+}
+
+// Progress returns the progress of each source whose enumerator has started.
+func (l *Ledger) Progress(ctx context.Context, job int64) (progress []Progress, err error) {
+	err = l.read(ctx, func(tx *tx) error {
+		progress = collect(tx, func(row cursor) (p Progress) {
+			row.into(&p.Source, &p.Sealed, &p.Done, &p.Size)
+			return p
+		}, `SELECT e.source, e.sealed, CAST(COALESCE(SUM(s.progress), 0) AS BIGINT), CAST(COALESCE(SUM(s.size), 0) AS BIGINT)
+			FROM enumerators e LEFT JOIN splits s ON s.job = e.job AND s.source = e.source
+			WHERE e.job = $1 GROUP BY e.source, e.sealed ORDER BY e.source`, job)
+		return nil
+	})
+	return progress, err
+}

@@ -1,0 +1,111 @@
+package ledger
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+	"fmt"
+	"net/url"
+	"os"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"github.com/gofrs/flock"
+	"modernc.org/sqlite"
+	codes "modernc.org/sqlite/lib"
+
+	"github.com/culvert-sync/culvert/internal/diag"
+)
+
+// busyLimit is how long a transaction waits for another process to let go.
+const busyLimit = time.Minute
+
+// folder is a ledger in a folder on a local disk.
+type folder string
+
+// Open opens the SQLite ledger in dir, creating both if need be.
+func Open(ctx context.Context, dir string) (*Ledger, error) {
+	abs, err := filepath.Abs(dir)
+	if err == nil {
+		err = os.MkdirAll(abs, 0o700)
+	}
+	if err != nil {
+		return nil, folder(dir).explain(err)
+	}
+	f := folder(abs)
+	dsn := url.URL{Scheme: "file", Path: "/" + strings.TrimPrefix(filepath.ToSlash(f.path("ledger.db")), "/"), RawQuery: url.Values{
+		"_txlock": {"immediate"},
+		"_pragma": {"busy_timeout(500)", "journal_mode(WAL)", "synchronous(FULL)", "fullfsync(ON)"},
+	}.Encode()}
+	db, err := sql.Open("sqlite", dsn.String())
+	if err != nil {
+		return nil, f.explain(err)
+	}
+	db.SetMaxOpenConns(1)
+	l := &Ledger{db: db, store: f}
+	if err := l.write(ctx, migrate); err != nil {
+		return nil, errors.Join(err, db.Close())
+	}
+	return l, nil
+}
+
+func (f folder) path(name string) string { return filepath.Join(string(f), name) }
+
+// begin waits in short turns, because SQLite's own wait cannot be cancelled, and
+// is skipped when two processes create the ledger at once.
+func (f folder) begin(ctx context.Context, db *sql.DB, write bool) (*sql.Tx, error) {
+	for deadline := time.Now().Add(busyLimit); ; time.Sleep(5 * time.Millisecond) {
+		if err := ctx.Err(); err != nil {
+			return nil, err
+		}
+		tx, err := db.BeginTx(context.WithoutCancel(ctx), &sql.TxOptions{ReadOnly: !write})
+		if !busy(err) || time.Now().After(deadline) {
+			return tx, err
+		}
+	}
+}
+
+func busy(err error) bool {
+	e, ok := errors.AsType[*sqlite.Error](err)
+	return ok && e.Code()&0xff == codes.SQLITE_BUSY
+}
+
+func (f folder) explain(err error) error {
+	problem := diag.LedgerFailed.Errorf("the ledger in %s: %w", string(f), err)
+	if busy(err) {
+		return diag.Transient(problem.Fix("another culvert process holds it; resume or end that process"))
+	}
+	return problem
+}
+
+// lock uses the system's file locks, which die with their process. A lock file
+// is made and removed only behind a second one, or two processes could each
+// hold a file of that name.
+func (f folder) lock(ctx context.Context, job int64) (func(), error) {
+	guarded := func(ctx context.Context, do func() error) error {
+		ctx, cancel := context.WithTimeout(ctx, busyLimit)
+		defer cancel()
+		gate := flock.New(f.path("jobs.lock"))
+		if _, err := gate.TryLockContext(ctx, 2*time.Millisecond); err != nil {
+			return err
+		}
+		return errors.Join(do(), gate.Unlock())
+	}
+	file, locked := flock.New(f.path(fmt.Sprintf("job-%d.lock", job))), false
+	err := guarded(ctx, func() (err error) {
+		locked, err = file.TryLock()
+		return err
+	})
+	if err != nil {
+		return nil, f.explain(errors.Join(err, file.Unlock()))
+	}
+	if !locked {
+		return nil, diag.JobRunning.Errorf("job %d is being run by another process", job)
+	}
+	return func() {
+		// A file left behind is harmless: the lock is what counts.
+		_ = guarded(context.WithoutCancel(ctx), func() error { return errors.Join(file.Unlock(), os.Remove(file.Path())) })
+		_ = file.Unlock()
+	}, nil
+}
