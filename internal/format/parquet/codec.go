@@ -46,7 +46,7 @@ func (c *compressor) compress(codec compress.Compression, page []byte) (_ []byte
 	case compress.Codecs.Uncompressed:
 		return page, nil
 	case compress.Codecs.Snappy:
-		// The library picks a variant that takes twice the time.
+		// The library picks a slower variant, for slightly smaller pages.
 		c.out = slices.Grow(c.out[:0], s2.MaxEncodedLen(len(page)))
 		return s2.EncodeSnappy(c.out, page), nil
 	case compress.Codecs.Zstd:

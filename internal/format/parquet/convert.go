@@ -9,6 +9,7 @@ import (
 	"github.com/apache/arrow-go/v18/arrow/array"
 
 	"github.com/culvert-sync/culvert/internal/diag"
+	"github.com/culvert-sync/culvert/internal/format/scalar"
 	"github.com/culvert-sync/culvert/internal/table"
 )
 
@@ -31,6 +32,8 @@ func newConverter(from, to table.Type) converter {
 	switch {
 	case from.Kind == table.Null:
 		return func(b *table.ColumnBuilder, _ arrow.Array, _ int) error { b.AppendNull(); return nil }
+	case to.Kind == table.String && !from.Kind.Nested():
+		return toText(from)
 	case isInteger(from) && isInteger(to):
 		fits = func(b *table.ColumnBuilder, a arrow.Array, i int) bool {
 			return appendInteger(b, to.Kind, integerAt(a, i))
@@ -57,7 +60,17 @@ func newConverter(from, to table.Type) converter {
 		if fits(b, a, i) {
 			return nil
 		}
-		return diag.BadValue.Errorf("%s does not fit %s", a.ValueStr(i), to).Fix("declare the column as %s", from)
+		return diag.BadValue.Errorf("%s does not fit %s", scalar.AppendText(nil, from, a, i), to).Fix("declare the column as %s", from)
+	}
+}
+
+func toText(from table.Type) converter {
+	format := scalar.NewFormatter(from, scalar.Style{})
+	var text []byte
+	return func(b *table.ColumnBuilder, a arrow.Array, i int) error {
+		text = format(text[:0], a, i)
+		b.AppendBytes(text)
+		return nil
 	}
 }
 

@@ -33,7 +33,7 @@ func (f *File) openCursor(group int, leaf *field) (*cursor, error) {
 		return nil, err
 	}
 	c := &cursor{pages: pages, maxDef: leaf.at.def}
-	switch r := file.NewColumnReader(f.meta.Schema.Column(leaf.column), pages, memory.DefaultAllocator, new(sync.Pool)).(type) {
+	switch r := file.NewColumnReader(pages.column, pages, memory.DefaultAllocator, new(sync.Pool)).(type) {
 	case *file.BooleanColumnChunkReader:
 		c.put = putFixed(attach(c, r.ReadBatchInPage), (*table.ColumnBuilder).AppendBool)
 	case *file.Int32ColumnChunkReader:

@@ -3,7 +3,7 @@
 // The footer, the schema and the decoding of values are arrow-go's. The rest is
 // here, for three reasons. Its Arrow bridge links gRPC and does not know our
 // timestamps. Its page reader checks no checksum and lacks Hadoop's LZ4. Its
-// column writers are several times slower than encoding whole pages at once.
+// column writers are slower than encoding whole pages at once.
 //
 // Reading goes from pages through a cursor for each stored column to an
 // assembler, and on to a converter where the job declares another type. Writing

@@ -12,6 +12,7 @@ import (
 	pq "github.com/apache/arrow-go/v18/parquet"
 	"github.com/apache/arrow-go/v18/parquet/compress"
 	"github.com/apache/arrow-go/v18/parquet/file"
+	"github.com/apache/arrow-go/v18/parquet/schema"
 	"github.com/apache/thrift/lib/go/thrift"
 
 	"github.com/culvert-sync/culvert/internal/diag"
@@ -22,6 +23,7 @@ import (
 type pages struct {
 	file.PageReader // nil: reading from the start needs only the methods below
 
+	column   *schema.Column
 	source   storage
 	in       *bufio.Reader
 	protocol thrift.TProtocol
@@ -31,6 +33,7 @@ type pages struct {
 	left     int64 // values
 
 	raw, plain []byte
+	integers   []byte // see undelta
 	page       file.Page
 	err        error
 }
@@ -76,6 +79,7 @@ func (f *File) openPages(group, column int) (*pages, error) {
 		return nil, damaged("the column lies outside the file")
 	}
 	p := &pages{
+		column: f.meta.Schema.Column(column),
 		codec:  compress.Compression(meta.Codec),
 		stored: min(meta.TotalCompressedSize+slack, f.end-start),
 		size:   meta.TotalUncompressedSize,
@@ -133,11 +137,21 @@ func (p *pages) read() (file.Page, error) {
 	if err := decompress(codec, p.plain[levels:], p.raw[levels:]); err != nil {
 		return nil, fmt.Errorf("a page cannot be decompressed: %w", err)
 	}
-	data, encoding := memory.NewBufferBytes(p.plain), pq.Encoding(h.encoding)
-	if !isData {
+	return p.wrap(&h)
+}
+
+// wrap presents the decompressed page as the library's.
+func (p *pages) wrap(h *pageHeader) (file.Page, error) {
+	if h.kind == dictionaryPage {
+		data := memory.NewBufferBytes(p.plain)
 		p.plain = nil // the decoder keeps it
-		return file.NewDictionaryPage(data, h.values, encoding), nil
+		return file.NewDictionaryPage(data, h.values, pq.Encoding(h.encoding)), nil
 	}
+	page, encoding, err := p.undelta(h, p.plain)
+	if err != nil {
+		return nil, err
+	}
+	data := memory.NewBufferBytes(page)
 	p.left -= int64(h.values)
 	if h.kind == dataPageV2 {
 		return file.NewDataPageV2(data, h.values, h.nulls, h.rows, encoding, h.defSize, h.repSize, h.size, false), nil

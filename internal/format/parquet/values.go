@@ -13,6 +13,7 @@ import (
 	"github.com/google/uuid"
 
 	"github.com/culvert-sync/culvert/internal/diag"
+	"github.com/culvert-sync/culvert/internal/format/scalar"
 	"github.com/culvert-sync/culvert/internal/table"
 )
 
@@ -122,7 +123,7 @@ func binaryPutter(f *field) func(*table.ColumnBuilder, []byte) error {
 	}
 	return func(b *table.ColumnBuilder, v []byte) error {
 		if !utf8.Valid(v) {
-			return diag.BadEncoding.Errorf("%.40q is not UTF-8 text", v).Fix("declare the column as bytes in the schema")
+			return scalar.EncodingError(v).Fix("declare the column as bytes in the schema")
 		}
 		b.AppendBytes(v)
 		return nil
