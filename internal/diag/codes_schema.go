@@ -1,6 +1,6 @@
 package diag
 
-// Problems with declared schemas, and with what a job asserts of its rows.
+// Problems with declared schemas, and those of the Assert and Console sinks.
 var (
 	BadType = define("BAD_TYPE",
 		"A column's type is not one that job files know, or is not well formed.",
@@ -12,4 +12,7 @@ var (
 	AssertionFailed = define("ASSERTION_FAILED",
 		"A rule of an Assert sink does not hold. The job is not retried, since the same rows would fail again.",
 		"The message names the table, the rule and what was found. Correct the data, or the rule at the place given.")
+	PrintFailed = define("PRINT_FAILED",
+		"The Console sink could not write to standard output.",
+		"Check that the program reading the pipe is still running, or that the disk has room.")
 )
