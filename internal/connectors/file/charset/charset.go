@@ -1,0 +1,174 @@
+// Package charset converts between UTF-8 and the encodings that Java names.
+// Text that does not convert is an error, never a replacement character.
+package charset
+
+import (
+	"bytes"
+	"errors"
+	"io"
+	"regexp"
+	"strings"
+	"unicode/utf8"
+
+	"golang.org/x/text/encoding"
+	"golang.org/x/text/encoding/ianaindex"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/encoding/unicode/utf32"
+	"golang.org/x/text/transform"
+
+	"github.com/culvert-sync/culvert/internal/diag"
+)
+
+// Charset is a character encoding. The zero value is one that nobody named:
+// UTF-8, unless a byte-order mark says otherwise.
+type Charset struct {
+	name   string
+	codec  encoding.Encoding // nil for UTF-8
+	family string            // of a Unicode encoding, whose mark gives the byte order
+	mark   string            // written at the start of a file
+}
+
+// unicodes are the encodings that have a mark, a longer mark before its prefix.
+var unicodes = []Charset{
+	{"UTF-8", nil, "UTF-8", "\xef\xbb\xbf"},
+	{"UTF-32LE", utf32.UTF32(utf32.LittleEndian, utf32.IgnoreBOM), "UTF-32", "\xff\xfe\x00\x00"},
+	{"UTF-32BE", utf32.UTF32(utf32.BigEndian, utf32.IgnoreBOM), "UTF-32", "\x00\x00\xfe\xff"},
+	{"UTF-16LE", unicode.UTF16(unicode.LittleEndian, unicode.IgnoreBOM), "UTF-16", "\xff\xfe"},
+	{"UTF-16BE", unicode.UTF16(unicode.BigEndian, unicode.IgnoreBOM), "UTF-16", "\xfe\xff"},
+}
+
+// aliases maps Java's names, without punctuation, to those of [unicodes] or of
+// IANA. A plus sign means that a mark is written.
+var aliases = map[string]string{
+	"utf8": "UTF-8", "utf16": "UTF-16BE+", "unicode": "UTF-16BE+", "unicodebig": "UTF-16BE+",
+	"utf16be": "UTF-16BE", "unicodebigunmarked": "UTF-16BE", "utf16le": "UTF-16LE", "unicodelittleunmarked": "UTF-16LE",
+	"unicodelittle": "UTF-16LE+", "xutf16lebom": "UTF-16LE+",
+	"utf32": "UTF-32BE", "utf32be": "UTF-32BE", "utf32le": "UTF-32LE", "xutf32bebom": "UTF-32BE+", "xutf32lebom": "UTF-32LE+",
+	"ascii": "US-ASCII", "latin9": "ISO-8859-15", "koi8r": "KOI8-R", "koi8u": "KOI8-U", "macroman": "macintosh", "xmacroman": "macintosh",
+	"gb2312": "GBK", "euccn": "GBK", "xmswin936": "GBK", "big5hkscs": "Big5", "ms950": "Big5", "cp950": "Big5", "xwindows950": "Big5",
+	"sjis": "Shift_JIS", "shiftjis": "Shift_JIS", "ms932": "Shift_JIS", "cp932": "Shift_JIS", "windows31j": "Shift_JIS",
+	"eucjp": "EUC-JP", "iso2022jp": "ISO-2022-JP", "euckr": "EUC-KR", "ms949": "EUC-KR", "cp949": "EUC-KR", "xwindows949": "EUC-KR",
+	"tis620": "windows-874", "ms874": "windows-874", "xwindows874": "windows-874", "cp1047": "IBM1047", "cp858": "IBM00858",
+}
+
+var (
+	punctuation = strings.NewReplacer("-", "", "_", "", " ", "")
+	isoPart     = regexp.MustCompile(`^(?:iso)?8859(\d+)$`)
+	windowsPage = regexp.MustCompile(`^(?:cp|windows)(125\d)$`)
+)
+
+// Lookup finds an encoding by any of its names.
+func Lookup(name string) (Charset, error) {
+	known, plain := name, strings.ToLower(punctuation.Replace(name))
+	if alias, ok := aliases[plain]; ok {
+		known = alias
+	} else if m := isoPart.FindStringSubmatch(plain); m != nil {
+		known = "ISO-8859-" + m[1]
+	} else if m := windowsPage.FindStringSubmatch(plain); m != nil {
+		known = "windows-" + m[1]
+	}
+	for _, c := range unicodes {
+		if rest, ok := strings.CutPrefix(known, c.name); ok && (rest == "" || rest == "+") {
+			if rest == "" {
+				c.mark = ""
+			}
+			return c, nil
+		}
+	}
+	codec, err := ianaindex.IANA.Encoding(known)
+	if err != nil || codec == nil {
+		return Charset{}, diag.BadOption.Errorf("%.40q is not an encoding that Culvert knows", name).
+			Fix("use a name such as UTF-8, UTF-16, ISO-8859-1, windows-1252, GBK or Shift_JIS")
+	}
+	return Charset{name: known, codec: codec}, nil
+}
+
+// String returns the encoding's name, or "" if nobody named it.
+func (c Charset) String() string { return c.name }
+
+// IsUTF8 reports whether text needs no conversion.
+func (c Charset) IsUTF8() bool { return c.codec == nil }
+
+// Mark returns what a file in this encoding starts with.
+func (c Charset) Mark() string { return c.mark }
+
+// Detect returns the encoding of a file that starts with head, and the length
+// of its byte-order mark. A mark that contradicts c is an error.
+func (c Charset) Detect(head []byte) (actual Charset, mark int, err error) {
+	for _, u := range unicodes {
+		switch {
+		case !bytes.HasPrefix(head, []byte(u.mark)):
+		case c.name == "" || c.family == u.family:
+			return u, len(u.mark), nil
+		default:
+			return c, 0, diag.BadEncoding.Errorf("the file starts with the byte-order mark of %s, but encoding is %s", u.name, c.name).
+				Fix("remove the option encoding, or set it to %s", u.name)
+		}
+	}
+	if order := unmarkedUTF16(head); order != "" && c.IsUTF8() {
+		return c, 0, diag.BadEncoding.Errorf("every other byte is zero, so the file seems to be UTF-16").Fix("set encoding = %q", order)
+	}
+	return c, 0, nil
+}
+
+func unmarkedUTF16(head []byte) string {
+	const sample = 8
+	var zeros [2]int
+	for i, b := range head[:min(len(head), sample)] {
+		if b == 0 {
+			zeros[i%2]++
+		}
+	}
+	switch zeros {
+	case [2]int{0, sample / 2}:
+		return "UTF-16LE"
+	case [2]int{sample / 2, 0}:
+		return "UTF-16BE"
+	}
+	return ""
+}
+
+// NewReader returns r as UTF-8. The text before an invalid sequence is
+// delivered ahead of the error. UTF-8 itself passes unchecked.
+func (c Charset) NewReader(r io.Reader) io.Reader {
+	if c.IsUTF8() {
+		return r
+	}
+	return transform.NewReader(r, strictDecoder{c.codec.NewDecoder(), c})
+}
+
+// strictDecoder fails where its decoder puts a replacement character that the
+// input does not hold.
+type strictDecoder struct {
+	transform.Transformer
+	charset Charset
+}
+
+func (d strictDecoder) Transform(dst, src []byte, atEOF bool) (nDst, nSrc int, err error) {
+	nDst, nSrc, err = d.Transformer.Transform(dst, src, atEOF)
+	at := bytes.Index(dst[:nDst], []byte(string(utf8.RuneError)))
+	if at < 0 {
+		return nDst, nSrc, err
+	}
+	if again, failed := d.charset.Append(nil, dst[:nDst]); failed == nil && bytes.Equal(again, src[:nSrc]) {
+		return nDst, nSrc, err
+	}
+	return at, nSrc, diag.BadEncoding.Errorf("the text is not valid %s", d.charset.name).
+		Fix("set encoding to the one that the file was saved in")
+}
+
+// Append appends UTF-8 text to dst in this encoding.
+func (c Charset) Append(dst, text []byte) ([]byte, error) {
+	if c.IsUTF8() {
+		return append(dst, text...), nil
+	}
+	out, used, err := transform.Append(c.codec.NewEncoder(), dst, text)
+	if err == nil {
+		return out, nil
+	}
+	r, size := utf8.DecodeRune(text[used:])
+	if r == utf8.RuneError && size < 2 || errors.Is(err, encoding.ErrInvalidUTF8) {
+		return dst, diag.BadEncoding.Errorf("bytes that are not text cannot be written as %s", c.name).Fix("write json or parquet")
+	}
+	return dst, diag.BadEncoding.Errorf("%s has no character %q (%U)", c.name, r, r).Fix("use an encoding that has it, such as UTF-8")
+}

@@ -1,0 +1,149 @@
+package file
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"io/fs"
+	"math"
+	"path"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/culvert-sync/culvert/internal/connectors/file/store"
+	"github.com/culvert-sync/culvert/internal/diag"
+)
+
+// listed is a file as it was when it was listed.
+type listed struct {
+	Path rawPath `json:"path"`
+	stamp
+}
+
+// stamp tells whether a file has changed.
+type stamp struct {
+	Size     int64 `json:"size,omitempty"`
+	Modified int64 `json:"modified,omitempty"` // in Unix nanoseconds
+}
+
+func stampOf(e store.Entry) stamp { return stamp{e.Size, e.Modified.UnixNano()} }
+
+func hidden(name string) bool { return strings.HasPrefix(name, ".") }
+
+// listing finds the files of one table.
+type listing struct {
+	store       store.Store
+	root        string
+	recursive   bool
+	newestFirst bool
+	pattern     *regexp.Regexp
+	wholePath   bool   // the pattern is for the path, not the name
+	written     string // root, as the pattern spells it
+	extension   string
+	partitions  []string
+	from, until time.Time
+}
+
+func (l *listing) keeps(file string, e store.Entry) bool {
+	subject := e.Name
+	if l.wholePath {
+		subject = l.written + strings.TrimPrefix(file, strings.TrimSuffix(l.root, "/"))
+	}
+	return e.Size > 0 && e.Name != "_SUCCESS" && strings.HasSuffix(e.Name, l.extension) &&
+		(l.pattern == nil || l.pattern.MatchString(subject)) &&
+		(len(l.partitions) == 0 || slices.ContainsFunc(l.partitions, func(p string) bool { return strings.Contains(file, p) })) &&
+		(l.from.IsZero() || !e.Modified.Before(l.from)) && (l.until.IsZero() || e.Modified.Before(l.until))
+}
+
+// walk is one pass over a listing's files.
+type walk struct {
+	*listing
+	limit   int
+	files   []listed
+	skipped int             // visible files that are empty or filtered out
+	visited map[string]bool // directories, so that links neither loop nor double
+}
+
+// list returns up to limit files in the order in which they are read, and how
+// many were passed over.
+func (l *listing) list(ctx context.Context, limit int) (files []listed, skipped int, err error) {
+	w := &walk{listing: l, limit: limit, visited: map[string]bool{}}
+	if l.newestFirst {
+		w.limit = math.MaxInt
+	}
+	root, err := l.store.Stat(ctx, l.root)
+	switch {
+	case errors.Is(err, fs.ErrNotExist):
+		return nil, 0, l.missing(ctx)
+	case err != nil:
+	case root.Kind == store.Special:
+		err = diag.FileAccess.Errorf("%q is a pipe or a device, which cannot be read again after a crash", l.root).Fix("save its contents in a file")
+	default:
+		err = w.visit(ctx, l.root, root)
+	}
+	if l.newestFirst {
+		slices.SortStableFunc(w.files, func(a, b listed) int { return cmp.Compare(b.Modified, a.Modified) })
+	}
+	return w.files[:min(limit, len(w.files))], w.skipped, storeError(err)
+}
+
+func (w *walk) visit(ctx context.Context, at string, e store.Entry) error {
+	switch {
+	case e.Kind == store.File && w.keeps(at, e):
+		w.files = append(w.files, listed{rawPath(at), stampOf(e)})
+		return nil
+	case e.Kind != store.Dir:
+		w.skipped++
+		return nil
+	case w.visited[e.Real] || !w.recursive && at != w.root:
+		return nil
+	}
+	w.visited[e.Real] = true
+	entries, err := w.store.List(ctx, at)
+	if err != nil {
+		return err
+	}
+	for _, child := range entries {
+		if len(w.files) >= w.limit || ctx.Err() != nil {
+			break
+		}
+		if hidden(child.Name) {
+			continue
+		}
+		if err := w.follow(ctx, path.Join(at, child.Name), child); err != nil {
+			return err
+		}
+	}
+	return ctx.Err()
+}
+
+func (w *walk) follow(ctx context.Context, at string, e store.Entry) error {
+	if e.Kind != store.Link && e.Kind != store.Dir {
+		return w.visit(ctx, at, e)
+	}
+	target, err := w.store.Stat(ctx, at)
+	switch {
+	case err == nil:
+		return w.visit(ctx, at, target)
+	case e.Kind == store.Link && !w.keeps(at, e):
+		return nil
+	case e.Kind == store.Link:
+		return diag.FileAccess.Errorf("the link %q leads nowhere: %w", at, err).Fix("mend or remove the link, or leave it out with file_filter_pattern")
+	}
+	return err
+}
+
+func (l *listing) missing(ctx context.Context) *diag.Error {
+	problem := diag.FileNotFound.Errorf("%q does not exist", l.root)
+	if strings.ContainsAny(path.Base(l.root), "*?") {
+		return problem.Fix("wildcards are not expanded: name the directory, and choose files with file_filter_pattern")
+	}
+	siblings, _ := l.store.List(ctx, path.Dir(l.root)) // only for the hint
+	names := make([]string, len(siblings))
+	for i, e := range siblings {
+		names[i] = e.Name
+	}
+	return problem.Fix("check the path; a relative one starts at the working directory").Suggest(path.Base(l.root), names)
+}

@@ -1,0 +1,276 @@
+package file
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"hash"
+	"hash/crc32"
+	"io"
+	"io/fs"
+	"path"
+	"slices"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/culvert-sync/culvert/internal/connector"
+	"github.com/culvert-sync/culvert/internal/connectors/file/store"
+	"github.com/culvert-sync/culvert/internal/diag"
+)
+
+// parallelSyncs is how many syncs are waited for at once. File systems serve
+// those that overlap with one write to their journal.
+const parallelSyncs = 16
+
+// token is what a lane prepared at one checkpoint. It needs nothing from the
+// job file to be published.
+type token struct {
+	Deliveries []delivery `json:"deliveries,omitempty"`
+	// Next is the lane's next part number in each series of fixed names.
+	Next map[string]int64 `json:"next,omitempty"`
+}
+
+// delivery is the files of one table.
+type delivery struct {
+	Staging rawPath `json:"staging"`
+	Dir     rawPath `json:"dir"`
+	// Fixed is set if an earlier job may have left files of the same names.
+	Fixed bool `json:"fixed,omitempty"`
+	// Empty is the staged file without rows that these files make needless.
+	Empty rawPath      `json:"empty,omitempty"`
+	Files []stagedFile `json:"files"`
+}
+
+type stagedFile struct {
+	Staged string  `json:"staged"` // inside Staging
+	Name   rawPath `json:"name"`   // below Dir
+	Size   int64   `json:"size"`
+	CRC    uint32  `json:"crc"`
+}
+
+func (d delivery) paths(f stagedFile) (staged, final string) {
+	return path.Join(string(d.Staging), f.Staged), path.Join(string(d.Dir), string(f.Name))
+}
+
+func deliveriesOf(tokens []connector.Token) ([]delivery, error) {
+	var all []delivery
+	for _, raw := range tokens {
+		t, err := decode[token]("list of staged files", raw)
+		if err != nil {
+			return nil, err
+		}
+		all = append(all, t.Deliveries...)
+	}
+	return all, nil
+}
+
+// Publish implements [connector.Publisher].
+func (s *sink) Publish(ctx context.Context, job connector.Job, tokens []connector.Token) error {
+	deliveries, err := deliveriesOf(tokens)
+	if err != nil {
+		return err
+	}
+	p := s.newPublication(job)
+	// Every file is accounted for first, so that a loss publishes nothing.
+	waiting := make([][]stagedFile, len(deliveries))
+	for i, d := range deliveries {
+		if waiting[i], err = p.unpublished(ctx, d); err != nil {
+			return storeError(err)
+		}
+	}
+	for i, d := range deliveries {
+		if err := p.deliver(ctx, d, waiting[i]); err != nil {
+			return storeError(err)
+		}
+	}
+	if err := p.finish(ctx); err != nil {
+		return storeError(err)
+	}
+	own := s.stagingDirs(job)
+	for _, d := range deliveries {
+		// Finish will not know of one from before the job file was changed.
+		if _, known := slices.BinarySearch(own, string(d.Staging)); !known {
+			_ = s.store.Remove(ctx, string(d.Staging)) // fails until it is empty
+		}
+	}
+	return nil
+}
+
+// publication is one round of moves, made durable together.
+type publication struct {
+	*sink
+	job      connector.Job
+	changed  map[string]bool // directories to sync
+	copied   []string        // staged files to remove once their copies are durable
+	replaced []string
+}
+
+func (s *sink) newPublication(job connector.Job) *publication {
+	return &publication{sink: s, job: job, changed: map[string]bool{}}
+}
+
+// unpublished returns the files that are still staged, having proven that the
+// others are in place.
+func (p *publication) unpublished(ctx context.Context, d delivery) ([]stagedFile, error) {
+	var waiting []stagedFile
+	for _, f := range d.Files {
+		staged, _ := d.paths(f)
+		entry, err := p.store.Stat(ctx, staged)
+		switch {
+		case errors.Is(err, fs.ErrNotExist):
+			err = p.prove(ctx, d, f)
+		case err == nil && entry.Size != f.Size:
+			err = diag.StagedFileLost.Errorf("the staged file %q has %d bytes, not the %d that were written", staged, entry.Size, f.Size).
+				Fix("run the job afresh")
+		default:
+			waiting = append(waiting, f)
+		}
+		if err != nil {
+			return nil, err
+		}
+	}
+	return waiting, nil
+}
+
+// prove checks that a file which is no longer staged was published.
+func (p *publication) prove(ctx context.Context, d delivery, f stagedFile) error {
+	staged, final := d.paths(f)
+	entry, err := p.store.Stat(ctx, final)
+	same := err == nil && entry.Size == f.Size
+	if same && d.Fixed {
+		sum := newChecksum()
+		err = p.copyTo(ctx, sum, final, f.Size)
+		same = sum.Sum32() == f.CRC
+	}
+	switch {
+	case err != nil && !errors.Is(err, fs.ErrNotExist):
+		return err
+	case !same:
+		return diag.StagedFileLost.Errorf("the staged file %q is gone, and %q does not hold its rows", staged, final).
+			Fix("if either was moved, put it back and restore the job; otherwise run the job afresh")
+	}
+	return nil
+}
+
+func (p *publication) deliver(ctx context.Context, d delivery, waiting []stagedFile) error {
+	if d.Empty != "" {
+		if err := p.store.Remove(ctx, string(d.Empty)); err != nil {
+			return err
+		}
+		p.changed[path.Dir(string(d.Empty))] = true
+	}
+	for _, f := range waiting {
+		staged, final := d.paths(f)
+		err := p.move(ctx, staged, final, string(d.Dir), d.Fixed)
+		if errors.Is(err, fs.ErrNotExist) { // a repeat of this call got there first
+			err = p.prove(ctx, d, f)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	// A call that crashed may have moved files and not synced them.
+	for _, f := range d.Files {
+		_, final := d.paths(f)
+		p.touch(final, string(d.Dir))
+	}
+	return nil
+}
+
+// touch notes the directories from a file's up to root.
+func (p *publication) touch(file, root string) {
+	for dir := path.Dir(file); !p.changed[dir]; dir = path.Dir(dir) {
+		if p.changed[dir] = true; len(dir) <= len(root) {
+			return
+		}
+	}
+}
+
+func (p *publication) move(ctx context.Context, staged, final, root string, fixed bool) error {
+	if err := ctx.Err(); err != nil {
+		return err
+	}
+	replaces := false
+	if fixed {
+		_, err := p.store.Stat(ctx, final)
+		replaces = err == nil
+	}
+	err := p.store.Publish(ctx, staged, final)
+	if errors.Is(err, store.ErrCrossDevice) {
+		// The suffix keeps two calls at once from writing one file.
+		aside := path.Join(p.staging(p.job, root), path.Base(staged)+"-"+rand.Text())
+		if err = p.copyFile(ctx, staged, aside); err == nil {
+			err = p.store.Publish(ctx, aside, final)
+			p.copied = append(p.copied, staged)
+		}
+	}
+	if err == nil && replaces {
+		p.replaced = append(p.replaced, final)
+	}
+	return err
+}
+
+func (p *publication) copyFile(ctx context.Context, from, to string) error {
+	entry, err := p.store.Stat(ctx, from)
+	if err != nil {
+		return err
+	}
+	out, err := p.store.Create(ctx, to)
+	if err != nil {
+		return err
+	}
+	if err := p.copyTo(ctx, out, from, entry.Size); err != nil {
+		return errors.Join(err, out.Close())
+	}
+	return out.Finish()
+}
+
+func (p *publication) copyTo(ctx context.Context, w io.Writer, from string, size int64) error {
+	in, err := p.store.Open(ctx, from)
+	if err != nil {
+		return err
+	}
+	_, err = io.CopyBuffer(w, io.NewSectionReader(in, 0, size), make([]byte, min(size+1, 1<<20)))
+	return errors.Join(err, in.Close())
+}
+
+func (p *publication) finish(ctx context.Context) error {
+	if err := p.syncAll(ctx, p.changed); err != nil {
+		return err
+	}
+	for _, staged := range p.copied {
+		if err := p.store.Remove(ctx, staged); err != nil {
+			return err
+		}
+	}
+	if n := len(p.replaced); n > 0 {
+		diag.Log(p.job.Log, diag.FileReplaced.Warnf("replaced %q%s, which was there before this job wrote it", p.replaced[0], andMore(n-1)).
+			Fix("to keep the files of every run, put ${transactionId} in file_name_expression"))
+	}
+	return nil
+}
+
+// syncAll syncs directories. One that is gone has nothing to make durable.
+func (s *sink) syncAll(ctx context.Context, dirs map[string]bool) error {
+	var syncs errgroup.Group
+	syncs.SetLimit(parallelSyncs)
+	for dir := range dirs {
+		syncs.Go(func() error {
+			if err := s.store.Sync(ctx, dir); !errors.Is(err, fs.ErrNotExist) {
+				return err
+			}
+			return nil
+		})
+	}
+	return syncs.Wait()
+}
+
+func newChecksum() hash.Hash32 { return crc32.New(crc32.MakeTable(crc32.Castagnoli)) }
+
+func andMore(n int) string {
+	if n == 0 {
+		return ""
+	}
+	return fmt.Sprintf(" and %d more", n)
+}

@@ -1,0 +1,104 @@
+package file
+
+import (
+	"context"
+
+	"github.com/culvert-sync/culvert/internal/diag"
+	"github.com/culvert-sync/culvert/internal/format/parquet"
+)
+
+// withFooter calls use with a Parquet file, and names the file in any error.
+func (in *input) withFooter(ctx context.Context, path rawPath, use func(*parquet.File) error) error {
+	f, err := in.open(ctx, path)
+	if err != nil {
+		return err
+	}
+	defer f.close()
+	file, err := parquet.Open(f, f.Size)
+	if err == nil {
+		err = use(file)
+	}
+	return placed(err, f.path, 0)
+}
+
+// planParquet takes the columns from the first file. The schema selects none,
+// but overrides those that it names.
+func (c *tableConfig) planParquet(ctx context.Context, in *input, first rawPath) error {
+	return in.withFooter(ctx, first, func(file *parquet.File) error {
+		stored := *in.declared
+		var err error
+		if stored.Columns, err = file.Columns(); err != nil {
+			return err
+		}
+		names := stored.Names()
+		for _, column := range in.declared.Columns {
+			if i := indexOf(names, column.Name); i >= 0 {
+				stored.Columns[i] = column
+				continue
+			}
+			c.set.Report("schema", diag.ColumnNotInFile.Warnf("%q has no column %q, so the schema's is ignored", first, column.Name).
+				Fix("take it out of the schema").Suggest(column.Name, names))
+		}
+		in.declared = &stored
+		return nil
+	})
+}
+
+func checkParquet(ctx context.Context, in *input, first rawPath) error {
+	return in.withFooter(ctx, first, func(file *parquet.File) error { return file.Check(in.data) })
+}
+
+func (g *reading) readParquet(ctx context.Context, f *openFile, from within, to int64) error {
+	file, err := parquet.Open(f, f.Size)
+	if err == nil {
+		err = file.Check(g.in.data)
+	}
+	if err != nil {
+		return placed(err, f.path, 0)
+	}
+	groups := file.RowGroups()
+	to = min(to, int64(len(groups)))
+	if from.Offset > to {
+		return damaged("position")
+	}
+	var first int64
+	if g.spec.Part != nil {
+		first = min(g.spec.Part.From, from.Offset)
+	}
+	done, left := totalOf(groups[first:from.Offset]).Bytes, totalOf(groups[from.Offset:to]).Rows-from.Row
+	at := within{stamp: f.stamp, Offset: from.Offset, Row: from.Row}
+	for ; left > 0 && at.Offset < to; at.Offset, at.Row = at.Offset+1, 0 {
+		group := groups[at.Offset]
+		rows, err := file.NewReader(int(at.Offset), at.Row, g.in.data)
+		if err != nil {
+			return placed(err, f.path, 0)
+		}
+		for at.Row < group.Rows {
+			b, err := rows.Next(g.batchRows, g.batchBytes)
+			if err != nil {
+				return placed(err, f.path, 0)
+			}
+			g.fillPartitions(b.Rows)
+			at.Row, left = at.Row+int64(b.Rows), left-int64(b.Rows)
+			end := &at
+			if err = ctx.Err(); left == 0 {
+				end, err = nil, f.unchanged()
+			}
+			if err == nil {
+				err = g.emit(b, end, done+int64(float64(group.Bytes)*float64(at.Row)/float64(group.Rows)))
+			}
+			if err != nil {
+				return err
+			}
+		}
+		done += group.Bytes
+	}
+	return nil
+}
+
+func totalOf(groups []parquet.RowGroup) (total parquet.RowGroup) {
+	for _, g := range groups {
+		total.Rows, total.Bytes = total.Rows+g.Rows, total.Bytes+g.Bytes
+	}
+	return total
+}

@@ -1,0 +1,173 @@
+package file
+
+import (
+	"cmp"
+	"context"
+	"log/slog"
+	"math"
+	"slices"
+	"unicode/utf8"
+
+	"github.com/culvert-sync/culvert/internal/connector"
+	"github.com/culvert-sync/culvert/internal/diag"
+	"github.com/culvert-sync/culvert/internal/table"
+)
+
+// reader reads the splits of one lane.
+type reader struct {
+	*source
+	batchRows  int
+	batchBytes int
+	log        *slog.Logger
+	buffer     []byte // of text, kept from file to file
+}
+
+// Open implements [connector.Source].
+func (s *source) Open(_ context.Context, env connector.ReaderEnv) (connector.Reader, error) {
+	return &reader{
+		source: s, log: env.Log,
+		batchRows: cmp.Or(env.BatchRows, math.MaxInt32), batchBytes: cmp.Or(env.BatchBytes, table.BatchSize),
+	}, nil
+}
+
+func (r *reader) Close() error { return nil }
+
+// reading is one call of Read.
+type reading struct {
+	*reader
+	in   *input
+	spec splitSpec
+	size int64
+	send connector.Send
+
+	file   int   // the one being read
+	behind int64 // the bytes of the files before it
+	// rows holds text that is decoded and not yet sent, perhaps of several files.
+	rows       *table.Builder
+	partitions []*table.ColumnBuilder
+	values     []*string // of the partitions, for this file
+}
+
+func (r *reader) Read(ctx context.Context, split connector.Split, send connector.Send) error {
+	spec, err := decode[splitSpec]("split", split.Spec)
+	if err != nil {
+		return err
+	}
+	at, err := decode[position]("position", split.Position)
+	if err != nil {
+		return err
+	}
+	if at.File < 0 || at.File > len(spec.Files) {
+		return damaged("position")
+	}
+	in, err := r.inputOf(spec.Input)
+	if err != nil {
+		return err
+	}
+	g := &reading{reader: r, in: in, spec: spec, size: split.Size, send: send, file: at.File, rows: table.NewBuilder(in.data)}
+	for range in.partitions {
+		g.partitions = append(g.partitions, table.NewColumnBuilder(table.Of(table.String)))
+	}
+	for _, f := range spec.Files[:at.File] {
+		g.behind += f.Size
+	}
+	for resume := at.Within; g.file < len(spec.Files); resume = nil {
+		if err := g.readFile(ctx, resume); err != nil {
+			return err
+		}
+		// Small files share a batch. Ending it early keeps its end out of the
+		// middle of the next, which can then still be mended if it is bad.
+		if g.file == len(spec.Files)-1 || g.rows.Rows() >= (g.batchRows+1)/2 || g.rows.Size() >= g.batchBytes/2 {
+			if err := g.emit(g.rows.Finish(), nil, 0); err != nil {
+				return err
+			}
+		}
+		g.file, g.behind = g.file+1, g.behind+spec.Files[g.file].Size
+	}
+	return nil
+}
+
+func (g *reading) readFile(ctx context.Context, resume *within) error {
+	if err := ctx.Err(); err != nil {
+		return err
+	}
+	listed := g.spec.Files[g.file]
+	f, err := g.in.open(ctx, listed.Path)
+	if err != nil {
+		return err
+	}
+	defer f.close()
+	from, to := within{}, int64(math.MaxInt64)
+	if p := g.spec.Part; p != nil {
+		from.Offset, to, err = p.From, p.To, g.in.stillHolds(f, listed.stamp, p.Framing)
+	}
+	if resume != nil && err == nil {
+		from, err = *resume, g.in.stillHolds(f, resume.stamp, resume.Framing)
+	}
+	switch {
+	case err != nil || f.Size == 0:
+		return err
+	case from.Offset < 0 || from.Row < 0:
+		return damaged("position")
+	}
+	if err := g.setPartitions(f.path); err != nil {
+		return err
+	}
+	if g.in.text != nil {
+		err = g.readText(ctx, f, from.Offset, to)
+	} else {
+		err = g.readParquet(ctx, f, from, to)
+	}
+	// A file that changed under the reader explains any other failure.
+	return cmp.Or(f.unchanged(), err)
+}
+
+func (g *reading) setPartitions(file string) error {
+	if len(g.partitions) == 0 {
+		return nil
+	}
+	_, found := partitionsOf(file)
+	g.values = make([]*string, len(g.partitions))
+	for i, key := range g.in.partitions {
+		escaped, ok := found[key]
+		value := unescape(escaped)
+		if !utf8.ValidString(value) {
+			return diag.BadEncoding.Errorf("the partition %q in %q is not UTF-8", key, file).Fix("rename it, or set parse_partition_from_path = false")
+		}
+		if ok && escaped != nullPartition {
+			g.values[i] = &value
+		}
+	}
+	return nil
+}
+
+// fillPartitions extends the partition columns to rows with this file's values.
+func (g *reading) fillPartitions(rows int) {
+	for i, c := range g.partitions {
+		for c.Len() < rows {
+			if g.values[i] == nil {
+				c.AppendNull()
+			} else {
+				c.AppendString(*g.values[i])
+			}
+		}
+	}
+}
+
+// emit sends rows that end inside the current file, done bytes into what the
+// split has of it, or with at nil at its end.
+func (g *reading) emit(rows *table.Batch, at *within, done int64) error {
+	next, size := position{File: g.file, Within: at}, g.spec.Files[g.file].Size
+	if at == nil {
+		next.File, done = g.file+1, size
+	}
+	chunk := connector.Chunk{Position: encode(next), Progress: min(g.size, g.behind+min(done, size))}
+	if rows.Rows > 0 {
+		all := &table.Batch{Rows: rows.Rows, Columns: slices.Clip(rows.Columns)}
+		for _, c := range g.partitions {
+			all.Columns = append(all.Columns, c.Finish())
+		}
+		chunk.Events = []table.Event{all.Select(g.in.output, g.in.columns)}
+	}
+	return g.send(chunk)
+}

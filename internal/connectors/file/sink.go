@@ -1,0 +1,135 @@
+package file
+
+import (
+	"math"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/culvert-sync/culvert/internal/connector"
+	"github.com/culvert-sync/culvert/internal/connectors/file/store"
+	"github.com/culvert-sync/culvert/internal/diag"
+	"github.com/culvert-sync/culvert/internal/table"
+)
+
+// sink is a planned file sink.
+type sink struct {
+	store     store.Store
+	index     int
+	lanes     int
+	maxMemory int
+	targets   []*target
+	byID      map[table.ID]*target
+	unique    map[string]bool // the series whose names are not fixed
+	warned    onceEach
+}
+
+// target says how one table is written.
+type target struct {
+	input      *table.Table
+	output     *table.Table // as it is in the files
+	columns    []int        // of input, that make up output
+	partitions partitioning
+	newFormat  newFormat
+
+	dir, tmp    string
+	naming      naming
+	series      string // the same for tables whose names could be the same
+	batchSize   int
+	modes       saveModes
+	createEmpty bool
+}
+
+func planSink(env connector.SinkEnv, files store.Store) *sink {
+	s := &sink{
+		store: files, index: env.Index, lanes: env.Lanes, maxMemory: writerMemory,
+		byID: map[table.ID]*target{}, unique: map[string]bool{},
+	}
+	for _, input := range env.Tables {
+		var c sinkConfig
+		if !env.Decode(input, &c) {
+			continue
+		}
+		if c.single && env.Periodic {
+			c.set.Report("single_file_mode", diag.BadOption.Errorf("single_file_mode cannot be used in a job that streams or sets checkpoint.interval, since every checkpoint ends a file").
+				Fix("remove one of them; a batch job can resume without checkpoint.interval"))
+		}
+		t := c.target(input, files)
+		s.targets = append(s.targets, t)
+		s.byID[input.ID], s.unique[t.series] = t, !t.naming.fixed()
+	}
+	return s
+}
+
+func (s *sink) Traits() connector.SinkTraits {
+	traits := connector.SinkTraits{Guarantee: connector.ExactlyOnce}
+	for _, t := range s.targets {
+		traits.OneCheckpoint = traits.OneCheckpoint || t.naming.single
+		if t.naming.fixed() {
+			traits.Exclusive = append(traits.Exclusive, path.Join(t.dir, t.naming.expression+t.naming.ending))
+		}
+	}
+	slices.Sort(traits.Exclusive)
+	traits.Exclusive = slices.Compact(traits.Exclusive)
+	return traits
+}
+
+// target plans one table, and reports what is wrong through the options.
+func (c *sinkConfig) target(input *table.Table, files store.Store) *target {
+	t := &target{input: input, naming: c.naming(), batchSize: c.batchSize, modes: c.modes}
+	if c.single {
+		t.batchSize = math.MaxInt
+	}
+	t.dir = absolute(c.set, "path", c.path, files)
+	if t.tmp = t.dir; c.tmpPath != "" {
+		t.tmp = absolute(c.set, "tmp_path", c.tmpPath, files)
+	}
+	t.series = folded(t.dir + "/" + t.naming.expression + t.naming.ending)
+	if t.dir != "" && t.modes.clears() {
+		if why := files.Protected(t.dir); why != "" {
+			c.set.Report("path", diag.ProtectedDirectory.Errorf("the save mode would delete everything in %q, but %s", t.dir, why).
+				Fix("write to a directory that holds nothing else"))
+		}
+	}
+	if t.output = input; len(input.Columns) == 0 {
+		return t // a source that found no file to take columns from, and has no rows
+	}
+	c.chooseColumns(t)
+	t.newFormat, t.createEmpty = c.planFormat(t.output), c.createEmpty
+	return t
+}
+
+func (c *sinkConfig) chooseColumns(t *target) {
+	t.columns = c.find("sink_columns", c.columns, t.input)
+	if len(c.columns) == 0 {
+		for i := range t.input.Columns {
+			t.columns = append(t.columns, i)
+		}
+	}
+	t.partitions = c.partitioning(t.input)
+	if chosen := len(t.columns); !c.keepPartitions {
+		t.columns = slices.DeleteFunc(t.columns, func(i int) bool { return slices.Contains(t.partitions.columns, i) })
+		if chosen > 0 && len(t.columns) == 0 {
+			c.set.Report("partition_by", diag.BadOption.Errorf("partition_by leaves no column of %q to write", t.input.ID).
+				Fix("set is_partition_field_write_in_file = true"))
+		}
+	}
+	t.output = t.input.Select(t.columns)
+}
+
+// find returns the places of the columns that an option names.
+func (c *sinkConfig) find(optionName string, names []string, t *table.Table) []int {
+	var found []int
+	for _, name := range names {
+		switch i := indexOf(t.Names(), name); {
+		case i < 0:
+			c.set.Report(optionName, diag.BadOption.Errorf("%s: the table %q has no column %q", optionName, t.ID, name).
+				Fix("its columns are %.300s", strings.Join(t.Names(), ", ")).Suggest(name, t.Names()))
+		case slices.Contains(found, i):
+			c.set.Report(optionName, diag.BadOption.Errorf("%s names the column %q twice", optionName, name).Fix("remove one"))
+		default:
+			found = append(found, i)
+		}
+	}
+	return found
+}

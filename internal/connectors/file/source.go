@@ -1,0 +1,202 @@
+package file
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"log/slog"
+	"slices"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/culvert-sync/culvert/internal/connector"
+	"github.com/culvert-sync/culvert/internal/connectors/file/store"
+	"github.com/culvert-sync/culvert/internal/diag"
+	"github.com/culvert-sync/culvert/internal/table"
+)
+
+// source is a planned file source.
+type source struct {
+	inputs  []*input
+	byTable map[string]*input
+	lanes   int
+	log     *slog.Logger
+	warned  onceEach
+}
+
+// input says how one table is read.
+type input struct {
+	id      inputID
+	store   store.Store
+	listing *listing
+	noFiles bool
+
+	declared *table.Table // every column that the files have
+	data     *table.Table // those that are read
+	output   *table.Table
+	// columns gives the place of each output column among those of data followed
+	// by those of partitions.
+	columns     []int
+	partitions  []string
+	partitioned bool
+	pathKeys    []string // of the first file
+
+	text     *textOptions // nil for Parquet
+	framing  string       // the options that decide where records end
+	cuts     bool
+	partSize int64 // 0 unless the job states it
+}
+
+func (s *source) Tables() []*table.Table {
+	tables := make([]*table.Table, len(s.inputs))
+	for i, in := range s.inputs {
+		tables[i] = in.output
+	}
+	return tables
+}
+
+func (s *source) Traits() connector.SourceTraits {
+	return connector.SourceTraits{Guarantee: connector.ExactlyOnce}
+}
+
+// Plan implements [connector.SourceConfig].
+func (c *sourceConfig) Plan(ctx context.Context, env connector.SourceEnv) (connector.Source, error) {
+	s := &source{byTable: map[string]*input{}, lanes: env.Lanes, log: env.Log}
+	configs := c.tables
+	if configs == nil {
+		configs = []*tableConfig{&c.tableConfig}
+	}
+	var unknown error
+	for _, t := range configs {
+		in, err := t.plan(ctx, env, c.store, c.catalog)
+		switch {
+		case errors.Is(err, connector.ErrOffline):
+			unknown = err
+		case err != nil:
+			t.set.Report("path", diag.From(err, diag.FileAccess))
+		case in == nil:
+		case s.byTable[in.id.Table] != nil:
+			t.set.Report("schema", diag.BadOption.Errorf("two entries of tables_configs are both the table %q", in.id.Table).
+				Fix(`name each one: schema { table = "orders" }`))
+		default:
+			s.inputs, s.byTable[in.id.Table] = append(s.inputs, in), in
+		}
+	}
+	return s, unknown
+}
+
+// plan returns nil if it has reported what is wrong.
+func (c *tableConfig) plan(ctx context.Context, env connector.SourceEnv, files store.Store, catalog string) (*input, error) {
+	root := absolute(c.set, "path", c.path, files)
+	if root == "" {
+		return nil, nil
+	}
+	in := &input{
+		store: files, listing: c.listing(files, root), declared: c.schema.Table(env.DefaultID, catalog),
+		partitioned: c.parsePartitions, cuts: c.cuts, partSize: c.partSize,
+	}
+	in.id = inputID{Table: in.declared.ID.String(), Path: rawPath(root), Format: c.format}
+	first, absent, err := c.firstFile(ctx, in, env.Offline)
+	if err != nil {
+		return nil, err
+	}
+	in.noFiles = first == ""
+	switch none := len(in.declared.Columns) == 0; {
+	case absent && (c.format == parquetFormat || c.format == jsonFormat && none):
+		return nil, connector.ErrOffline
+	case c.format == parquetFormat && !in.noFiles:
+		if err := c.planParquet(ctx, in, first); err != nil {
+			return nil, err
+		}
+	case c.format == jsonFormat && none && !in.noFiles:
+		c.reportNoSchema()
+		return nil, nil
+	}
+	if c.format != parquetFormat && !c.planText(in) {
+		return nil, nil
+	}
+	if in.partitioned {
+		in.pathKeys, _ = partitionsOf(cmp.Or(string(first), root))
+	}
+	if err := c.chooseColumns(in, absent); err != nil {
+		return nil, err
+	}
+	if c.format == parquetFormat && !in.noFiles {
+		return in, checkParquet(ctx, in, first)
+	}
+	return in, nil
+}
+
+// firstFile returns the file that gives the columns, or "" with a warning.
+func (c *tableConfig) firstFile(ctx context.Context, in *input, offline bool) (first rawPath, absent bool, err error) {
+	found, skipped, err := in.listing.list(ctx, 1)
+	if problem, ok := errors.AsType[*diag.Error](err); ok && offline && problem.Code == diag.FileNotFound {
+		problem.Warning = true
+		c.set.Report("path", problem)
+		return "", true, nil
+	}
+	switch {
+	case err != nil:
+		return "", false, err
+	case len(found) > 0:
+		return found[0].Path, false, nil
+	}
+	problem := diag.NoFiles.Warnf("no file in %q matched, so %q gets no rows", in.id.Path, in.id.Table)
+	if skipped > 0 {
+		problem.Fix("files that are empty or that the filters leave out: %d", skipped)
+	}
+	c.set.Report("path", problem)
+	return "", false, nil
+}
+
+// chooseColumns applies read_columns. Partition columns that it does not name
+// come last.
+func (c *tableConfig) chooseColumns(in *input, absent bool) error {
+	all := *in.declared
+	all.Columns = slices.Clone(all.Columns)
+	for _, key := range in.pathKeys {
+		switch {
+		case !utf8.ValidString(key):
+			return diag.BadEncoding.Errorf("the partition %q in the path is not UTF-8", key).Fix("rename it, or set parse_partition_from_path = false")
+		case indexOf(in.declared.Names(), key) < 0:
+			all.Columns = append(all.Columns, table.Column{Name: key, Type: table.Of(table.String)})
+		case c.format != parquetFormat:
+			c.set.Report("schema", diag.ColumnNotInFile.Warnf("the column %q is in the schema, so it is read from the files and not from their path", key).
+				Fix("if the files lack it, take it out of the schema; otherwise set parse_partition_from_path = false"))
+		}
+	}
+	var chosen, data []int
+	for _, name := range c.readColumns {
+		switch i := indexOf(all.Names(), name); {
+		case i < 0 && absent:
+			return connector.ErrOffline // it may be a partition
+		case i < 0 && in.noFiles:
+		case i < 0:
+			c.set.Report("read_columns", diag.BadOption.Errorf("read_columns: the table has no column %q", name).
+				Fix("its columns are %.300s", strings.Join(all.Names(), ", ")).Suggest(name, all.Names()))
+		case slices.Contains(chosen, i):
+			c.set.Report("read_columns", diag.BadOption.Errorf("read_columns names the column %q twice", name).Fix("remove one"))
+		default:
+			chosen = append(chosen, i)
+		}
+	}
+	inFile := len(in.declared.Columns)
+	for i := range all.Columns {
+		if (len(c.readColumns) == 0 || i >= inFile) && !slices.Contains(chosen, i) {
+			chosen = append(chosen, i)
+		}
+		// A JSON array binds by position, so JSON needs every column.
+		if i < inFile && (c.format == jsonFormat || slices.Contains(chosen, i)) {
+			data = append(data, i)
+		}
+	}
+	in.output, in.data, in.partitions = all.Select(chosen), in.declared.Select(data), all.Names()[inFile:]
+	for _, i := range chosen {
+		if i < inFile {
+			in.columns = append(in.columns, slices.Index(data, i))
+		} else {
+			in.columns = append(in.columns, len(data)+i-inFile)
+		}
+	}
+	return nil
+}

@@ -1,0 +1,226 @@
+package file
+
+import (
+	"cmp"
+	"fmt"
+	"regexp"
+	"strings"
+	"time"
+
+	"github.com/culvert-sync/culvert/internal/connectors/file/charset"
+	"github.com/culvert-sync/culvert/internal/connectors/file/store"
+	"github.com/culvert-sync/culvert/internal/diag"
+	"github.com/culvert-sync/culvert/internal/format/delimited"
+	"github.com/culvert-sync/culvert/internal/option"
+	"github.com/culvert-sync/culvert/internal/schema"
+	"github.com/culvert-sync/culvert/internal/table"
+)
+
+// sourceConfig is a source's block: one table, or a list of them.
+type sourceConfig struct {
+	store   store.Store
+	catalog string
+	tableConfig
+	tables []*tableConfig
+}
+
+// tableConfig is the options of one table.
+type tableConfig struct {
+	set    *option.Set
+	path   string
+	format fileFormat
+	schema *schema.Config
+
+	dialect  delimited.Options
+	encoding charset.Charset
+	skip     int64
+	header   bool
+	codec    string
+
+	readColumns     []string
+	parsePartitions bool
+	filters         listing
+	pattern         string
+	cuts            bool
+	partSize        int64
+}
+
+func (c *sourceConfig) Declare(s *option.Set) {
+	c.declare(s)
+	option.Objects(s, &c.tables, "tables_configs", "One object for each table, with the options above. It inherits nothing from the block around it.")
+	s.Check(func() {
+		switch {
+		case !s.Has("tables_configs"):
+			c.check()
+		case len(c.tables) == 0:
+			s.Report("tables_configs", diag.BadOption.Errorf("tables_configs is empty").Fix("give one { path = ... } for each table"))
+		default:
+			for _, spec := range option.Describe(new(tableConfig)) {
+				if s.Has(spec.Name) {
+					s.Report(spec.Name, diag.IgnoredOption.Warnf("%s is ignored beside tables_configs, whose entries inherit nothing", spec.Name).
+						Fix("move it into each entry"))
+				}
+			}
+		}
+	})
+}
+
+func (c *tableConfig) Declare(s *option.Set) {
+	c.declare(s)
+	s.Check(c.check)
+}
+
+func (c *tableConfig) declare(s *option.Set) {
+	c.set = s
+	s.String(&c.path, "path", "A file, or a directory of files. Required for each table. Wildcards are not expanded.")
+	declareFormat(s, &c.format, "The format of every file under `path`, whatever its ending. Required for each table.")
+	option.Object(s, &c.schema, "schema", "The table's name and columns. json needs it; without it csv and text give one column, `content`; in parquet it overrides the types of the columns that it names.")
+	s.Strings(&c.readColumns, "read_columns", "The columns to read, in this order. Partition columns that it does not name follow them.")
+	s.Bool(&c.parsePartitions, "parse_partition_from_path", "Makes each `key=value` part of the path a string column.").Default("true")
+	c.declareText(s)
+	c.declareFilters(s)
+	s.Bool(&c.cuts, "enable_file_split", "Divides a large file among the lanes.").Default("true")
+	s.Int64(&c.partSize, "file_split_size", "The most bytes in a part of a file. Without it, parts are sized so that the lanes end together.").Min(1)
+	option.Enum(s, &c.codec, "compress_codec", "Has no effect: Parquet names its own codec, and compressed text is not read yet.",
+		"none", "snappy", "gzip", "zstd", "lz4", "brotli", "zlib").Default("none").Later("lzo")
+
+	s.Unsupported("archive_compress_codec", "none")
+	s.Unsupported("sync_mode", "full")
+	s.Unsupported("discovery_mode", "once")
+	s.Unsupported("post_sync_action", "none")
+	harmless(s, "Applies only to Excel.", "sheet_name", "excel_engine", "poi_excel_max_file_size")
+	harmless(s, "Applies only to XML.", "xml_row_tag", "xml_use_attr_format")
+	harmless(s, "Applies only to the binary format.", "binary_chunk_size", "binary_complete_file_mode")
+	harmless(s, "Applies only with `sync_mode = update`.", "target_path", "target_hadoop_conf", "update_strategy", "compare_mode",
+		"update_compare_parallelism", "update_compare_bulk_threshold")
+	harmless(s, "Applies only with `discovery_mode = continuous`.", "scan_interval", "start_mode", "backup_path",
+		"retention_max_age", "retention_check_interval")
+}
+
+func (c *tableConfig) declareText(s *option.Set) {
+	s.String(&c.dialect.FieldDelimiter, "field_delimiter", "What separates fields: by default a comma in csv, and U+0001 in text, where it may be a regular expression.").Alias("delimiter")
+	s.String(&c.dialect.RowDelimiter, "row_delimiter", "What ends a record in csv and text. By default LF, CRLF and CR all do.")
+	s.Int64(&c.skip, "skip_header_row_number", "Physical lines to drop from the top of every csv or text file.").Default("0").Min(0)
+	s.Bool(&c.header, "csv_use_header_line", "Binds fields to columns by the names in each file's first record, which follows any skipped lines.").Default("false")
+	s.String(&c.dialect.Quote, "quote_char", "The character that quotes a csv field.").Default(`"`)
+	s.String(&c.dialect.Escape, "escape_char", "The character that escapes the next one in csv. A doubled quote is always one quote.")
+	declareNullFormat(s, &c.dialect.NullFormat)
+	declareEncoding(s, &c.encoding, "The Java name of the files' encoding. Without it they are UTF-8, unless a byte-order mark says UTF-16 or UTF-32.")
+	declareFormats(s, &c.dialect.Formats, "The usual layouts are read without it.")
+}
+
+func (c *tableConfig) declareFilters(s *option.Set) {
+	s.String(&c.pattern, "file_filter_pattern", "A regular expression that a file's whole name must match, or its whole path if the expression starts with `path`.")
+	s.String(&c.filters.extension, "filename_extension", "Reads only files with this ending; the dot is optional.")
+	s.Strings(&c.filters.partitions, "read_partitions", "Reads only files whose path contains one of these.")
+	parsed(s, &c.filters.from, "file_filter_modified_start", "Reads only files modified at or after this local time, `yyyy-MM-dd HH:mm:ss`.", parseLocalTime)
+	parsed(s, &c.filters.until, "file_filter_modified_end", "Reads only files modified before this local time.", parseLocalTime)
+	s.Bool(&c.filters.recursive, "recursive_file_scan", "Reads the directories below `path` too.").Default("true")
+	s.Bool(&c.filters.newestFirst, "sort_files_by_modification_time", "Reads the newest file first, instead of going by name.").Default("false")
+}
+
+func parseLocalTime(text string) (time.Time, error) {
+	if text == "" {
+		return time.Time{}, nil
+	}
+	t, err := time.ParseInLocation(time.DateTime, text, time.Local)
+	if err != nil {
+		return t, diag.BadOption.Errorf("%.40q is not a time", text).Fix(`write it like "2025-03-01 08:30:00"`)
+	}
+	return t, nil
+}
+
+func (c *tableConfig) check() {
+	s := c.set
+	if !s.Has("path") {
+		s.Report("path", diag.MissingOption.Errorf(`a file source needs the option "path"`).Fix("add path (string): a file, or a directory of files"))
+	}
+	if !s.Has("file_format_type") {
+		s.Report("file_format_type", diag.MissingOption.Errorf(`a file source needs the option "file_format_type"`).
+			Fix("add file_format_type: one of csv, text, json, parquet"))
+	}
+	if c.format == jsonFormat && c.schema == nil {
+		c.reportNoSchema()
+	}
+	c.compilePattern()
+	ignored := func(name string, when bool) {
+		if when && c.format != "" {
+			s.Report(name, diag.IgnoredOption.Warnf("%s has no effect on %s files", name, c.format).Fix("remove it, or check file_format_type"))
+		}
+	}
+	ignored("compress_codec", c.codec != "none" && c.format != parquetFormat)
+	ignored("skip_header_row_number", c.skip > 0 && (c.format == jsonFormat || c.format == parquetFormat))
+	ignored("csv_use_header_line", c.header && c.format != csvFormat)
+	ignored("escape_char", s.Has("escape_char") && c.format == textFormat)
+	ignored("quote_char", s.Has("quote_char") && c.format == textFormat)
+	ignored("row_delimiter", !isLineBreak(c.dialect.RowDelimiter) && c.format == jsonFormat)
+	ignored("null_format", s.Has("null_format") && c.format == jsonFormat)
+}
+
+func (c *tableConfig) reportNoSchema() {
+	c.set.Report("schema", diag.MissingOption.Errorf("json files need a schema with columns").
+		Fix("add schema { fields { id = bigint, name = string } }"))
+}
+
+func isLineBreak(delimiter string) bool {
+	return delimiter == "" || delimiter == "\n" || delimiter == "\r\n" || delimiter == "\r"
+}
+
+func (c *tableConfig) compilePattern() {
+	if c.pattern == "" {
+		return
+	}
+	pattern, prefix := c.pattern, strings.TrimRight(c.path, "/")
+	// A bare relative path, such as "in", may just be how a name starts.
+	if rest, ok := strings.CutPrefix(pattern, prefix); ok && (strings.HasPrefix(rest, "/") || strings.Contains(prefix, "/")) {
+		pattern, c.filters.wholePath, c.filters.written = regexp.QuoteMeta(prefix)+rest, true, prefix
+	}
+	_, err := regexp.Compile(pattern)
+	if err == nil {
+		c.filters.pattern, err = regexp.Compile(`^(?:` + pattern + `)$`)
+	}
+	if err != nil {
+		c.set.Report("file_filter_pattern", diag.BadOption.Errorf("file_filter_pattern: %w", err).
+			Fix(`write a regular expression that does not look ahead or behind: ".*\\.csv", not "*.csv"`))
+	}
+}
+
+func (c *tableConfig) listing(files store.Store, root string) *listing {
+	l := c.filters
+	l.store, l.root, l.extension = files, root, dotted(l.extension)
+	return &l
+}
+
+// planText reports whether the options of csv, text or json are sound.
+func (c *tableConfig) planText(in *input) bool {
+	o := c.dialect
+	in.text = &textOptions{encoding: c.encoding, formats: o.Formats, breaksAtLF: true}
+	if !c.encoding.IsUTF8() {
+		in.cuts, in.framing = false, c.encoding.String()
+	}
+	err := o.Formats.Check()
+	if c.format != jsonFormat {
+		o.CSV, o.WholeLines = c.format == csvFormat, len(in.declared.Columns) == 0
+		if o.CSV && isLineBreak(o.RowDelimiter) || o.RowDelimiter == "\n" {
+			o.RowDelimiter = ""
+		}
+		if o.WholeLines {
+			lines := *in.declared
+			lines.Columns = []table.Column{{Name: "content", Type: table.Of(table.String)}}
+			in.declared = &lines
+		}
+		quoted := o.CSV && !o.WholeLines
+		if in.framing += o.RowDelimiter; quoted {
+			in.framing += fmt.Sprintf(" %s %s %s", cmp.Or(o.FieldDelimiter, ","), o.Quote, o.Escape)
+		}
+		in.text.skip, in.text.header, in.text.byName = c.skip, c.header && o.CSV, c.header && quoted
+		in.text.breaksAtLF = !quoted && o.RowDelimiter == ""
+		if in.text.dialect, err = delimited.NewDialect(o); err == nil {
+			_, err = delimited.NewDecoder(in.text.dialect, in.declared, nil)
+		}
+	}
+	if err != nil {
+		reportNamed(c.set, err)
+	}
+	return err == nil
+}

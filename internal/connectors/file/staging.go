@@ -1,0 +1,106 @@
+package file
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"maps"
+	"path"
+	"slices"
+
+	"github.com/culvert-sync/culvert/internal/connector"
+)
+
+// Until it is published, a file lies at
+//
+//	<tmp_path or path>/.culvert-<job>-<incarnation>-<sink>/s<source>-l<lane>-g<generation>-a<attempt>-<n>
+//
+// Nothing in that directory has a format's ending, so no glob finds it.
+const (
+	stagingPrefix = ".culvert-"
+	stagedFormat  = "s%d-l%d-g%d-a%d-%d"
+)
+
+func (s *sink) staging(job connector.Job, under string) string {
+	return path.Join(under, fmt.Sprintf("%s%d-%s-%d", stagingPrefix, job.ID, job.Incarnation, s.index))
+}
+
+// stagingDirs returns every directory in which the sink may keep files.
+func (s *sink) stagingDirs(job connector.Job) []string {
+	dirs := map[string]bool{}
+	for _, t := range s.targets {
+		dirs[s.staging(job, t.dir)], dirs[s.staging(job, t.tmp)] = true, true
+	}
+	return slices.Sorted(maps.Keys(dirs))
+}
+
+func stagedName(lane connector.Lane, n int) string {
+	return fmt.Sprintf(stagedFormat, lane.Source, lane.Index, lane.Epoch.Generation, lane.Epoch.Attempt, n)
+}
+
+// abandonedBy reports whether an earlier attempt of the lane staged this name.
+func abandonedBy(lane connector.Lane, name string) bool {
+	var source, index, n int
+	var epoch connector.Epoch
+	_, err := fmt.Sscanf(name, stagedFormat, &source, &index, &epoch.Generation, &epoch.Attempt, &n)
+	return err == nil && source == lane.Source && index == lane.Index && epoch.Compare(lane.Epoch) < 0
+}
+
+// Discard implements [connector.Publisher].
+func (s *sink) Discard(ctx context.Context, lane connector.Lane, keep []connector.Token) error {
+	deliveries, err := deliveriesOf(keep)
+	if err != nil {
+		return err
+	}
+	kept := map[string]bool{}
+	for _, d := range deliveries {
+		for _, f := range d.Files {
+			kept[f.Staged] = true
+		}
+	}
+	for _, dir := range s.stagingDirs(lane.Job) {
+		left, err := s.sweep(ctx, dir, func(name string) bool { return !kept[name] && abandonedBy(lane, name) })
+		if err != nil {
+			return storeError(err)
+		}
+		if left == 0 {
+			_ = s.store.Remove(ctx, dir) // fails if another lane has just begun a file
+		}
+	}
+	return nil
+}
+
+// Finish implements [connector.Finisher].
+func (s *sink) Finish(ctx context.Context, job connector.Job, complete bool) error {
+	if complete {
+		if err := s.publishEmpty(ctx, job); err != nil {
+			return storeError(err)
+		}
+	}
+	for _, dir := range s.stagingDirs(job) {
+		if _, err := s.sweep(ctx, dir, func(string) bool { return true }); err != nil {
+			return storeError(err)
+		}
+		if err := s.store.Remove(ctx, dir); err != nil {
+			return storeError(err)
+		}
+	}
+	return nil
+}
+
+// sweep removes the chosen files of a staging directory and counts the rest.
+func (s *sink) sweep(ctx context.Context, dir string, chosen func(name string) bool) (left int, err error) {
+	entries, err := s.store.List(ctx, dir)
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return 0, err
+	}
+	for _, e := range entries {
+		if !chosen(e.Name) {
+			left++
+		} else if err := s.store.Remove(ctx, path.Join(dir, e.Name)); err != nil {
+			return 0, err
+		}
+	}
+	return left, nil
+}

@@ -1,0 +1,273 @@
+package file
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"maps"
+	"path"
+	"slices"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/culvert-sync/culvert/internal/connector"
+	"github.com/culvert-sync/culvert/internal/diag"
+	"github.com/culvert-sync/culvert/internal/table"
+)
+
+// writerMemory is how many bytes of rows one lane holds for all its files.
+const writerMemory = 32 << 20
+
+// writer stages the files of one attempt of a lane.
+type writer struct {
+	*sink
+	lane     connector.Lane
+	tables   map[table.ID]*tableWriter
+	next     map[string]int64 // part numbers, by series
+	staged   int              // files begun
+	memory   int
+	scratch  scratch
+	finishes errgroup.Group // of files that have ended; Prepare and Close wait for it
+}
+
+// tableWriter holds what a lane has staged for one table since the last checkpoint.
+type tableWriter struct {
+	*target
+	open openFormat
+	// A part is up to batch_size rows, in one file for each partition.
+	files map[string]*outFile // of the current part, by partition
+	rows  int
+	ended [][]*outFile
+}
+
+// Open implements [connector.Sink].
+func (s *sink) Open(_ context.Context, lane connector.Lane) (connector.Writer, error) {
+	w := &writer{sink: s, lane: lane, tables: map[table.ID]*tableWriter{}, next: map[string]int64{}}
+	w.finishes.SetLimit(parallelSyncs)
+	for _, raw := range []connector.Token{lane.Settled, lane.Pending} {
+		t, err := decode[token]("list of staged files", raw)
+		if err != nil {
+			return nil, err
+		}
+		for series, part := range t.Next {
+			w.next[series] = max(w.next[series], part)
+		}
+	}
+	return w, nil
+}
+
+func (w *writer) Write(ctx context.Context, b *table.Batch) error {
+	if err := ctx.Err(); err != nil || b.Rows == 0 {
+		return err
+	}
+	t, err := w.tableOf(b.Table.ID)
+	if err == nil {
+		err = w.checkKinds(t.target, b)
+	}
+	for from := 0; from < b.Rows && err == nil; {
+		to := from + min(b.Rows-from, t.batchSize-t.rows)
+		err = w.route(ctx, t, b.Slice(from, to))
+		if t.rows += to - from; t.rows == t.batchSize && err == nil {
+			err = w.endPart(ctx, t)
+		}
+		from = to
+	}
+	if err == nil {
+		err = w.relieve(ctx)
+	}
+	return storeError(err)
+}
+
+func (w *writer) tableOf(id table.ID) (t *tableWriter, err error) {
+	if t = w.tables[id]; t != nil {
+		return t, nil
+	}
+	if w.byID[id] == nil {
+		return nil, diag.PluginFailed.Errorf("the sink was not planned for the table %q", id)
+	}
+	t = &tableWriter{target: w.byID[id], files: map[string]*outFile{}}
+	w.tables[id] = t
+	t.open, err = t.newFormat(&w.scratch, func(problem *diag.Error) { w.warned.log(w.lane.Job.Log, id.String(), problem) })
+	return t, err
+}
+
+func (w *writer) checkKinds(t *target, b *table.Batch) error {
+	for c, marks := range b.Unchanged {
+		used := slices.Contains(t.columns, c) || slices.Contains(t.partitions.columns, c)
+		if used && slices.Contains(marks, true) {
+			return diag.UnwritableValue.Errorf("an update of %q leaves out the unchanged value of the column %q, and a file cannot keep the old one", b.Table.ID, b.Table.Columns[c].Name).
+				Fix("have the source send whole rows (REPLICA IDENTITY FULL in PostgreSQL), or leave the column out of sink_columns")
+		}
+	}
+	if at := slices.IndexFunc(b.Kinds, func(k table.RowKind) bool { return k != table.Insert }); at >= 0 {
+		w.warned.log(w.lane.Job.Log, "", diag.ChangesAppended.Warnf("%q has rows of the kind %s, which are appended to the files like any other", b.Table.ID, b.Kinds[at]).
+			Fix("keep the kind in a column with RowKindExtractor, or drop such rows with FilterRowKind"))
+	}
+	return nil
+}
+
+// route gives each row to the file of its partition.
+func (w *writer) route(ctx context.Context, t *tableWriter, b *table.Batch) error {
+	data := b.Select(t.output, t.columns)
+	if len(t.partitions.columns) == 0 {
+		f := w.fileOf(t, "")
+		if err := f.addBatch(ctx, data); err != nil {
+			return err
+		}
+		return w.charge(ctx, f)
+	}
+	var key []byte
+	var touched []*outFile
+	byKey := map[string]*outFile{}
+	for row := range b.Rows {
+		key = t.partitions.appendKey(key[:0], b, row)
+		f := byKey[string(key)]
+		if f == nil {
+			dir, err := t.partitions.dir(b, row)
+			if err != nil {
+				return err
+			}
+			f = w.fileOf(t, dir)
+			byKey[string(key)], touched = f, append(touched, f)
+		}
+		f.addRow(data, row)
+	}
+	for _, f := range touched {
+		if err := w.charge(ctx, f); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (w *writer) fileOf(t *tableWriter, partition string) *outFile {
+	f := t.files[partition]
+	if f == nil {
+		w.staged++
+		staged := path.Join(w.staging(w.lane.Job, t.tmp), stagedName(w.lane, w.staged))
+		f = &outFile{store: w.store, table: t.output, open: t.open, path: staged, partition: partition}
+		t.files[partition] = f
+	}
+	return f
+}
+
+// charge counts the memory of a file that has changed.
+func (w *writer) charge(ctx context.Context, f *outFile) (err error) {
+	if f.waitingSize() >= encodeSize {
+		err = f.encodeWaiting(ctx)
+	}
+	now := f.memory()
+	w.memory, f.charged = w.memory+now-f.charged, now
+	return err
+}
+
+// relieve flushes the fattest files once the lane holds too much.
+func (w *writer) relieve(ctx context.Context) error {
+	if w.memory <= w.maxMemory {
+		return nil
+	}
+	var files []*outFile
+	for _, t := range w.tables {
+		files = slices.AppendSeq(files, maps.Values(t.files))
+	}
+	slices.SortFunc(files, func(a, b *outFile) int { return cmp.Compare(b.charged, a.charged) })
+	for _, f := range files {
+		if w.memory <= w.maxMemory*3/4 {
+			break
+		}
+		if err := errors.Join(ctx.Err(), f.flush(ctx), w.charge(ctx, f)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// endPart ends the table's files, and has them synced while the lane goes on.
+func (w *writer) endPart(ctx context.Context, t *tableWriter) error {
+	var part []*outFile
+	for _, partition := range slices.Sorted(maps.Keys(t.files)) {
+		f := t.files[partition]
+		if err := errors.Join(ctx.Err(), f.end(ctx), w.charge(ctx, f)); err != nil {
+			return err
+		}
+		delete(t.files, partition)
+		w.finishes.Go(f.out.Finish)
+		part = append(part, f)
+	}
+	if t.rows = 0; part != nil {
+		t.ended = append(t.ended, part)
+	}
+	return nil
+}
+
+func (w *writer) Prepare(ctx context.Context, checkpoint int64) (connector.Token, error) {
+	var prepared token
+	dirs, taken := map[string]bool{}, map[string]bool{}
+	for _, target := range w.targets {
+		t := w.tables[target.input.ID]
+		if t == nil {
+			continue
+		}
+		if err := w.endPart(ctx, t); err != nil {
+			return nil, storeError(err)
+		}
+		if t.ended == nil {
+			continue
+		}
+		d, err := w.name(t, transactionID(w.index, w.lane, checkpoint), taken)
+		if err != nil {
+			return nil, err
+		}
+		prepared.Deliveries = append(prepared.Deliveries, d)
+		dirs[string(d.Staging)], dirs[t.tmp], t.ended = true, true, nil
+	}
+	if err := errors.Join(w.syncAll(ctx, dirs), w.finishes.Wait()); err != nil {
+		return nil, storeError(err)
+	}
+	// Only the last token reaches the next attempt, so each has every counter.
+	prepared.Next = maps.Clone(w.next)
+	maps.DeleteFunc(prepared.Next, func(series string, _ int64) bool { return w.unique[series] })
+	if len(prepared.Deliveries)+len(prepared.Next) == 0 {
+		return nil, nil
+	}
+	return encode(prepared), nil
+}
+
+// name gives the table's ended files the names that they will be published under.
+func (w *writer) name(t *tableWriter, transaction string, taken map[string]bool) (delivery, error) {
+	d := delivery{
+		Staging: rawPath(w.staging(w.lane.Job, t.tmp)), Dir: rawPath(t.dir),
+		Fixed: t.naming.fixed(), Empty: rawPath(w.emptyPath(w.lane.Job, t.target)),
+	}
+	nextName := func() string {
+		w.next[t.series]++
+		return t.naming.name(transaction, laneTag(w.lane, w.lanes), w.next[t.series]-1)
+	}
+	for _, part := range t.ended {
+		shared := nextName()
+		if long := overlong(shared); long != "" {
+			return d, diag.BadOption.Errorf("the file name %.60q... is longer than %d bytes", long, maxName).Fix("shorten file_name_expression")
+		}
+		for _, f := range part {
+			name := path.Join(f.partition, shared)
+			// Partitions that differ only in case share a directory on some systems.
+			for taken[folded(t.dir+"/"+name)] {
+				name = path.Join(f.partition, nextName())
+			}
+			taken[folded(t.dir+"/"+name)] = true
+			d.Files = append(d.Files, stagedFile{Staged: path.Base(f.path), Name: rawPath(name), Size: f.size, CRC: f.sum.Sum32()})
+		}
+	}
+	return d, nil
+}
+
+func (w *writer) Close() error {
+	_ = w.finishes.Wait() // these files were never prepared, or Prepare reported the failure
+	var err error
+	for _, t := range w.tables {
+		for _, f := range t.files {
+			err = errors.Join(err, f.abandon())
+		}
+	}
+	return storeError(err)
+}
