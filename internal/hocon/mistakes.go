@@ -2,6 +2,7 @@ package hocon
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"unicode/utf8"
 
@@ -18,10 +19,9 @@ const (
 
 // fail reports a syntax error, unless another one already accounts for it.
 func (p *parser) fail(at spot, message, fix string) {
-	if p.blamed[at] || p.tok.repaired && p.failed {
+	if slices.Contains(p.unpaired, at.line) || p.tok.repaired && p.failed {
 		return
 	}
-	p.blamed[at] = true
 	p.report(diag.JobSyntax.Errorf("%s", message).At(p.pos(at)).Fix("%s", fix))
 }
 

@@ -24,16 +24,19 @@ type parser struct {
 	json   bool
 	tokens stream
 	tok    token
-	blamed map[spot]bool
+	// unpaired holds the lines with a bracket already reported, where any
+	// further mistake is likely to be the same one.
+	unpaired []int32
 }
 
 // parse reads the one value that a text holds. In HOCON that is an object,
 // whose braces may be left out.
 func (l *load) parse(lex lexer, origin diag.Pos, in scope) node {
-	p := &parser{load: l, scope: in, base: in, origin: origin, json: lex.json, tokens: stream{lexer: lex}, blamed: map[spot]bool{}}
+	p := &parser{load: l, scope: in, base: in, origin: origin, json: lex.json, tokens: stream{lexer: lex}}
 	flaws, balanced := p.tokens.balance()
 	for _, f := range flaws {
 		p.fail(f.at, f.message, f.fix)
+		p.unpaired = append(p.unpaired, f.at.line)
 	}
 	if !balanced && len(flaws) > 0 {
 		return nil
