@@ -108,7 +108,7 @@ func TestTypesAndValuesHaveSeaTunnelsForms(t *testing.T) {
 		{"float_vector", "[1, 2.5]", "FLOAT_VECTOR", "[1.0, 2.5]"},
 		{`"map<string, int>"`, "{ k = 1, j = null }", "Map<STRING, INT>", `{"k":1,"j":null}`},
 		{"{ a = int, b = array<float> }", "[null, []]", "ROW<a INT,b ARRAY<FLOAT>>", "[null, []]"},
-		{"string", `"上海\t\u001b[2J\r\n\u009b\u007f\\"`, "STRING", "上海\t" + `\u001b[2J\r\n\u009b\u007f\`},
+		{"string", `"上海\t\u001b[2J\r\n\u009b\u007f\\"`, "STRING", "上海\t" + `\x1b[2J\r\n\u009b\x7f\`},
 	} {
 		var out bytes.Buffer
 		write(t, open(t, console.Sink(&out), "", 0), batch(t, "t", "c = "+c.typ, c.value))
@@ -130,7 +130,7 @@ func TestASchemaChangePrintsTheNewColumnsOnce(t *testing.T) {
 		}
 	}
 	write(t, w, after)
-	if diff := cmp.Diff("output rowType: a<INT>\noutput rowType: a<INT>, b\\u001b<DATE>\n", out.String()); diff != "" {
+	if diff := cmp.Diff("output rowType: a<INT>\noutput rowType: a<INT>, b\\x1b<DATE>\n", out.String()); diff != "" {
 		t.Error(diff)
 	}
 }

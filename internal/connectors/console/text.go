@@ -4,12 +4,11 @@ import (
 	"fmt"
 	"strconv"
 	"strings"
-	"unicode"
-	"unicode/utf8"
 
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/array"
 
+	"github.com/culvert-sync/culvert/internal/diag"
 	"github.com/culvert-sync/culvert/internal/format/jsonl"
 	"github.com/culvert-sync/culvert/internal/format/scalar"
 	"github.com/culvert-sync/culvert/internal/table"
@@ -97,28 +96,7 @@ func separate(dst []byte, n int) []byte {
 	return dst
 }
 
-// appendLine appends text as one line that cannot drive a terminal. The escapes
-// are JSON's, so a map stays valid.
+// appendLine appends text as one line that cannot drive a terminal.
 func appendLine(dst, text []byte) []byte {
-	start := 0
-	for i := 0; i < len(text); {
-		if c := text[i]; c >= ' ' && c <= '~' || c == '\t' {
-			i++
-			continue
-		}
-		r, size := utf8.DecodeRune(text[i:])
-		if unicode.IsControl(r) || r == utf8.RuneError && size == 1 {
-			dst, start = append(dst, text[start:i]...), i+size
-			switch r {
-			case '\n':
-				dst = append(dst, `\n`...)
-			case '\r':
-				dst = append(dst, `\r`...)
-			default:
-				dst = fmt.Appendf(dst, `\u%04x`, r)
-			}
-		}
-		i += size
-	}
-	return append(append(dst, text[start:]...), '\n')
+	return append(append(dst, diag.Printable(string(text), "\t")...), '\n')
 }
