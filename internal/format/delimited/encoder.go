@@ -91,8 +91,11 @@ func (e *Encoder) makeHeader() (err error) {
 				return fmt.Errorf("header: %w", err)
 			}
 		}
+		e.ends[i] = len(e.header)
 	}
-	e.header = append(e.header, e.row...)
+	if e.header = append(e.header, e.row...); e.checker != nil {
+		return e.checkRecord(e.header)
+	}
 	return nil
 }
 

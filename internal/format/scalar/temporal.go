@@ -1,6 +1,7 @@
 package scalar
 
 import (
+	"bytes"
 	"encoding/binary"
 	"fmt"
 
@@ -11,8 +12,8 @@ import (
 // Formats holds the options date_format, time_format and datetime_format. Each
 // is nil unless the job states it.
 //
-// Reading detects the year-first layouts value by value, and tries the pattern
-// on the rest. A pattern in another order, such as dd/MM/yyyy, is the only layout read.
+// Reading takes the pattern, and detects the year-first layouts value by value.
+// A pattern in another order, such as dd/MM/yyyy, is the only layout read.
 type Formats struct {
 	Date     *Pattern
 	Time     *Pattern
@@ -75,15 +76,15 @@ func newLayouts(kind table.Kind, p *Pattern) layouts {
 func (l layouts) read(text []byte) (reading, table.DateTime, error) {
 	var r reading
 	var ok bool
-	switch trimmed := trim(text); {
-	case !l.detects:
-	case l.kind == table.Time:
-		r, ok = detectTime(trimmed)
-	default:
-		r, ok = detectDateTime(trimmed)
-	}
-	if !ok && l.pattern != nil {
+	if l.pattern != nil {
 		r, ok = l.pattern.parse(trim(text))
+	}
+	switch {
+	case ok || !l.detects:
+	case l.kind == table.Time:
+		r, ok = detectTime(trim(text))
+	default:
+		r, ok = detectDateTime(trim(text))
 	}
 	if !ok {
 		return r, table.DateTime{}, l.unknown(text)
@@ -134,7 +135,7 @@ func dateParser(p *Pattern) Parser {
 			return err
 		}
 		// An instant in UTC is how JavaScript spells a date, whatever its hour.
-		if instant := text[len(text)-1] == 'Z'; !instant && r.hour|r.minute|r.second|r.nanos != 0 {
+		if instant := r.zoned && bytes.HasSuffix(trim(text), []byte("Z")); !instant && r.hour|r.minute|r.second|r.nanos != 0 {
 			return badValue(text, "has a time of day, which a date cannot hold", "declare the column as timestamp")
 		}
 		days, _ := epochDays(r.year, r.month, r.day)
