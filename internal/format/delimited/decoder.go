@@ -94,19 +94,19 @@ func (d *Decoder) Decode(data []byte, final bool, into *table.Builder, maxRows i
 
 // skipsLine reports whether a record of one field is a blank line.
 func (d *Decoder) skipsLine(result outcome) bool {
-	if f := d.fields[0]; len(d.targets) == 1 {
+	if f := d.slots[0]; len(d.targets) == 1 {
 		return result == lastRecord && !f.quoted && f.start == f.end
 	}
 	return d.blank()
 }
 
 func (s *splitter) blank() bool {
-	f := s.fields[0]
+	f := s.slots[0]
 	return s.count == 1 && !f.quoted && scalar.Blank(s.data[f.start:f.end])
 }
 
 func (d *Decoder) appendRow(into *table.Builder) *format.RecordError {
-	fields := d.fields[:min(len(d.fields), len(d.targets))]
+	fields := d.slots[:min(d.count, len(d.targets))]
 	if d.count == 1 && len(d.targets) > 1 {
 		if err := d.otherDelimiter(d.data[fields[0].start:fields[0].end]); err != nil {
 			return &format.RecordError{Err: err}

@@ -236,8 +236,8 @@ func (e *Encoder) checkRecord(record []byte) error {
 	e.checker.reset(record, false)
 	_, result := e.checker.split(0)
 	for i, end := range e.ends {
-		if i < len(e.checker.fields) {
-			f := e.checker.fields[i]
+		if i < e.checker.count {
+			f := e.checker.slots[i]
 			if f.quoted {
 				f.end++
 			}

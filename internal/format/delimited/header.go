@@ -16,7 +16,7 @@ const MaxHeaderFields = 1 << 16
 // whole: unless final is set, pass the rest again with more behind it.
 // The error is a [*format.RecordError], and used is then where the record starts.
 func (d *Dialect) ReadHeader(data []byte, final bool) (names []string, used int, err error) {
-	s := newSplitter(d, MaxHeaderFields)
+	s := newSplitter(d, min(len(data)+1, MaxHeaderFields))
 	s.reset(data, final)
 	for used < len(data) {
 		next, result := s.split(used)
@@ -39,8 +39,8 @@ func (s *splitter) names() ([]string, error) {
 	if s.count > MaxHeaderFields {
 		return nil, diag.RecordTooLarge.Errorf("the header has more than %d names", MaxHeaderFields).Fix("check row_delimiter")
 	}
-	names := make([]string, len(s.fields))
-	for i, f := range s.fields {
+	names := make([]string, s.count)
+	for i, f := range s.fields() {
 		name := s.appendText(nil, f)
 		if !utf8.Valid(name) {
 			return nil, scalar.EncodingError(name)

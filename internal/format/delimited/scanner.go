@@ -25,12 +25,15 @@ type Scanner struct {
 	pending []byte // when not: the start of a record
 }
 
+// scannedFields is how many fields of a record take the splitter's quick path.
+const scannedFields = 512
+
 // NewScanner returns a scanner whose cuts are at least spacing bytes apart. The
 // first byte that it is fed, at offset 0, must start a record.
 func NewScanner(d *Dialect, spacing int64) *Scanner {
 	spacing = max(spacing, 1)
 	return &Scanner{
-		split:   newSplitter(d, 0),
+		split:   newSplitter(d, scannedFields),
 		jumps:   d.anyLine && (d.quote == none || len(d.field) == 1 && d.escape == none),
 		spacing: spacing, wanted: spacing, closedAt: -1, last: '\n',
 	}

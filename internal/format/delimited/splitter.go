@@ -18,6 +18,7 @@ type outcome uint8
 
 const (
 	terminated outcome = iota
+	goesOn             // with another field
 	lastRecord         // the final data ends it
 	needsMore
 	unclosed // the final data ends inside quotes
@@ -31,7 +32,7 @@ const (
 type splitter struct {
 	*Dialect
 	separator string // the literal field delimiter, if there is one
-	keep      int    // how many fields of a record to keep, so that memory is bounded
+	comma     int    // the separator if it is one byte that starts no row delimiter, else none
 
 	data  []byte
 	final bool
@@ -41,16 +42,21 @@ type splitter struct {
 	marks uint64
 
 	// Of the last record:
-	fields []field
-	count  int // of all its fields, kept or not
-	junk   int // where junk follows a closing quote, or -1
-	opened int // where its unclosed quote is
+	slots  []field // its first fields; there is a fixed number, so that memory is bounded
+	spare  field   // takes each of the others in turn
+	count  int     // of all its fields, kept or not
+	junk   int     // where junk follows a closing quote, or -1
+	opened int     // where its unclosed quote is
 }
 
+// newSplitter returns a splitter that keeps the first keep fields of each record.
 func newSplitter(d *Dialect, keep int) splitter {
-	s := splitter{Dialect: d, keep: keep}
+	s := splitter{Dialect: d, comma: none, slots: make([]field, keep)}
 	if d.pattern == nil {
 		s.separator = d.field
+	}
+	if len(s.separator) == 1 && s.separator[0] != d.row[0] {
+		s.comma = int(s.separator[0])
 	}
 	return s
 }
@@ -62,93 +68,115 @@ func (s *splitter) reset(data []byte, final bool) {
 // split reads the record at start, which must not precede the last one read,
 // and returns where the next one starts.
 func (s *splitter) split(start int) (next int, _ outcome) {
-	s.fields, s.count, s.junk = s.fields[:0], 0, -1
-	data, comma := s.data, none
-	if len(s.separator) == 1 && s.separator[0] != s.row[0] {
-		comma = int(s.separator[0])
-	}
-	for pos := start; ; {
-		f := field{start: pos}
+	s.count, s.junk = 0, -1
+	data := s.data
+	for pos := start; ; pos = next {
+		var end int
+		pos, end = s.bareFields(pos)
+		f := s.nextField()
+		f.start, f.quoted, f.escaped = pos, false, false
 		if pos < len(data) && int(data[pos]) == s.quote {
-			s.opened, f.start, f.quoted = pos, pos+1, true
+			f.start, f.quoted = pos+1, true
 			if f.end, f.escaped = s.closingQuote(pos + 1); f.end < 0 {
-				if s.final {
+				if s.opened = pos; s.final {
 					return len(data), unclosed
 				}
 				return start, needsMore
 			}
-			pos = f.end + 1
+			if pos = f.end + 1; pos < len(data) && int(data[pos]) == s.comma {
+				next = pos + 1
+				continue
+			}
+			end = pos
+		} else if end < len(data) && data[end] == '\n' && s.anyLine && s.pattern == nil {
+			f.end = end
+			return end + 1, terminated
 		}
-
-		// Most fields end at the next mark, with a delimiter of one byte.
-		end, result, more := pos, terminated, true
-		if ahead := s.marks >> uint(pos-s.base); ahead != 0 {
-			end += bits.TrailingZeros64(ahead)
-		}
-		if end < len(data) && int(data[end]) == comma {
-			next = end + 1
-		} else {
-			var escaped bool
-			end, next, result, more, escaped = s.fieldEnd(end, pos)
-			f.escaped = f.escaped || escaped
-		}
-
+		var result outcome
+		end, next, result = s.fieldEnd(pos, end, f)
 		if !f.quoted {
 			f.end = end
 		} else if end > pos && s.junk < 0 && len(bytes.TrimLeft(data[pos:end], " \t")) > 0 {
 			s.junk = pos
 		}
-		if s.count++; s.count <= s.keep {
-			s.fields = append(s.fields, f)
-		}
-		if !more {
+		if result != goesOn {
 			if s.pattern != nil && result != needsMore {
-				s.splitByPattern(f)
+				s.splitByPattern(*f)
 			}
 			return next, result
 		}
-		pos = next
 	}
 }
 
-// fieldEnd looks from pos for the end of a field whose unquoted part begins at
-// start. more says that another field follows at next; else result is the record's.
-func (s *splitter) fieldEnd(pos, start int) (end, next int, result outcome, more, escaped bool) {
-	data := s.data
-	for ; ; pos++ {
-		if pos = s.nextMark(pos); pos >= len(data) {
-			break
+// bareFields is the quick path. It takes fields from pos for as long as each is
+// unquoted, and has a delimiter of one byte at its first mark. It returns the
+// start of the field that is not so, and a place before which that has no mark.
+func (s *splitter) bareFields(pos int) (start, unmarked int) {
+	data, fields, n := s.data, s.slots, s.count
+	for uint(n) < uint(len(fields)) && uint(pos) < uint(len(data)) && int(data[pos]) != s.quote {
+		ahead := s.marks >> uint(pos-s.base)
+		end := pos + bits.TrailingZeros64(ahead)
+		if ahead == 0 {
+			end = s.nextMark(pos)
 		}
+		if uint(end) >= uint(len(data)) || int(data[end]) != s.comma {
+			s.count = n
+			return pos, end
+		}
+		f := &fields[n]
+		f.start, f.end, f.quoted, f.escaped = pos, end, false, false
+		pos, n = end+1, n+1
+	}
+	s.count = n
+	return pos, pos
+}
+
+// nextField counts one more field and returns where to note it.
+func (s *splitter) nextField() *field {
+	if s.count++; s.count > len(s.slots) {
+		return &s.spare
+	}
+	return &s.slots[s.count-1]
+}
+
+// fields returns those of the last record that were kept.
+func (s *splitter) fields() []field { return s.slots[:min(s.count, len(s.slots))] }
+
+// fieldEnd looks from from for the end of f, whose unquoted part begins at
+// start, and for the start of the field or record after it.
+func (s *splitter) fieldEnd(start, from int, f *field) (end, next int, _ outcome) {
+	data := s.data
+	for pos := s.nextMark(from); pos < len(data); pos = s.nextMark(pos + 1) {
 		c, rest := data[pos], data[pos:]
 		switch {
 		case s.anyLine && c == '\n':
-			return pos, pos + 1, terminated, false, escaped
+			return pos, pos + 1, terminated
 		case s.anyLine && c == '\r':
 			if len(rest) > 1 && rest[1] == '\n' {
-				return pos, pos + 2, terminated, false, escaped
+				return pos, pos + 2, terminated
 			} else if len(rest) > 1 || s.final {
-				return pos, pos + 1, terminated, false, escaped
+				return pos, pos + 1, terminated
 			}
-			return pos, pos, needsMore, false, escaped
+			return pos, pos, needsMore
 		case hasPrefix(rest, s.row):
-			return pos, pos + len(s.row), terminated, false, escaped
+			return pos, pos + len(s.row), terminated
 		case !s.final && (startsPrefix(rest, s.row) || startsPrefix(rest, s.separator)):
-			return pos, pos, needsMore, false, escaped
+			return pos, pos, needsMore
 		case s.separator != "" && hasPrefix(rest, s.separator):
-			return pos, pos + len(s.separator), terminated, true, escaped
+			return pos, pos + len(s.separator), goesOn
 		case int(c) == s.escape:
-			escaped = true
+			f.escaped = true
 			pos++
 		}
 	}
 	if !s.final {
-		return len(data), len(data), needsMore, false, escaped
+		return len(data), len(data), needsMore
 	}
 	end = len(data)
 	if !s.anyLine { // editors end a file with a line break, whatever its rows end with
 		end = start + len(bytes.TrimRight(data[start:], "\r\n"))
 	}
-	return end, len(data), lastRecord, false, escaped
+	return end, len(data), lastRecord
 }
 
 func hasPrefix(data []byte, prefix string) bool {
@@ -186,15 +214,13 @@ func (s *splitter) closingQuote(pos int) (at int, escaped bool) {
 }
 
 func (s *splitter) splitByPattern(line field) {
-	s.fields = s.fields[:0]
+	s.count = 0
 	start := line.start
-	for _, match := range s.pattern.FindAllIndex(s.data[line.start:line.end], s.keep) {
-		s.fields = append(s.fields, field{start: start, end: line.start + match[0]})
+	for _, match := range s.pattern.FindAllIndex(s.data[line.start:line.end], len(s.slots)) {
+		*s.nextField() = field{start: start, end: line.start + match[0]}
 		start = line.start + match[1]
 	}
-	s.fields = append(s.fields, field{start: start, end: line.end})
-	s.count = len(s.fields)
-	s.fields = s.fields[:min(s.count, s.keep)]
+	*s.nextField() = field{start: start, end: line.end}
 }
 
 // nextMark returns the first marked place from pos on, or one past the data.
@@ -233,33 +259,37 @@ func (s *splitter) marksAt(pos int) uint64 {
 }
 
 // mark returns a bit for each byte that is c, or CR or below. It tests eight
-// bytes at once, and a borrow between them may mark the byte after a true one.
-func mark(chunk *[64]byte, c byte) (marks uint64) {
+// bytes at once. If c is not ASCII, it marks some others too.
+func mark(chunk *[64]byte, c byte) uint64 {
 	const (
 		eachByte = 0x0101010101010101
 		gather   = 0x0002040810204081 // moves the high bits of all bytes into the top byte
 	)
-	wanted := uint64(c) * eachByte
-	for i := 0; i < 64; i += 8 {
+	wanted, nonASCII := uint64(c&0x7f)*eachByte, uint64(^c&0x80)*eachByte
+	word := func(i int) uint64 {
+		// Each sum sets the high bit of the bytes that are not what it tests for.
 		w := binary.LittleEndian.Uint64(chunk[i:])
-		x := w ^ wanted
-		found := ((x-eachByte)&^x | (w-('\r'+1)*eachByte)&^w) & (0x80 * eachByte)
-		marks = marks>>8 | (found*gather)&(0xff<<56)
+		low := w & (0x7f * eachByte)
+		other := ((low^wanted)+0x7f*eachByte)&(low+(0x7f-'\r')*eachByte) | w&nonASCII
+		return other & (0x80 * eachByte) * gather >> 56 << i
 	}
-	return marks
+	return ^(word(0) | word(8) | word(16) | word(24) | word(32) | word(40) | word(48) | word(56))
 }
 
-// appendText appends the value of a field that has doubled quotes or escapes. An
+// appendText appends a field's value, with doubled quotes and escapes undone. An
 // escape before an ordinary character stays, so \N and C:\temp are unchanged.
 func (s *splitter) appendText(dst []byte, f field) []byte {
-	raw := s.data[f.start:f.end]
-	for i := 0; i < len(raw); i++ {
-		if c := int(raw[i]); i+1 < len(raw) && (c == s.quote && f.quoted || c == s.escape && s.special(raw[i+1])) {
+	start, quote, escape := len(dst), s.quote, s.escape
+	dst = append(dst, s.data[f.start:f.end]...)
+	text, n := dst[start:], 0
+	for i := 0; i < len(text); i++ {
+		if c := int(text[i]); i+1 < len(text) && (c == quote && f.quoted || c == escape && s.special(text[i+1])) {
 			i++
 		}
-		dst = append(dst, raw[i])
+		text[n] = text[i]
+		n++
 	}
-	return dst
+	return dst[:start+n]
 }
 
 // special reports whether c has a meaning in csv.

@@ -1,6 +1,7 @@
 package jsonl
 
 import (
+	"encoding/binary"
 	"errors"
 	"fmt"
 	"unicode/utf8"
@@ -35,6 +36,30 @@ type key struct {
 	spelling string // with its quotes and colon, as it was first met
 	field    int    // -1 if the row has no such field
 	next     *key
+	// The first 16 bytes of spelling, and which of those it has.
+	head, mask [2]uint64
+}
+
+func (k *key) spell(spelling []byte) {
+	var head, mask [16]byte
+	for i := range copy(head[:], spelling) {
+		mask[i] = 0xff
+	}
+	k.spelling = string(spelling)
+	k.head[0], k.head[1] = words(&head)
+	k.mask[0], k.mask[1] = words(&mask)
+}
+
+func words(b *[16]byte) (uint64, uint64) {
+	return binary.LittleEndian.Uint64(b[:]), binary.LittleEndian.Uint64(b[8:])
+}
+
+func (k *key) standsAt(doc []byte, pos int) bool {
+	if len(k.spelling) > 16 || len(doc)-pos < 16 {
+		return hasWord(doc, pos, k.spelling)
+	}
+	first, second := words((*[16]byte)(doc[pos:]))
+	return first&k.mask[0] == k.head[0] && second&k.mask[1] == k.head[1]
 }
 
 func newRowReader(fields []table.Field, formats scalar.Formats) *rowReader {
@@ -53,7 +78,7 @@ func (r *rowReader) readObject(doc []byte, pos int, columns []*table.ColumnBuild
 	pos, more := enter(doc, pos, '}')
 	for more {
 		k := previous.next
-		if k != nil && hasWord(doc, pos, k.spelling) {
+		if k != nil && k.standsAt(doc, pos) {
 			pos = skipSpace(doc, pos+len(k.spelling))
 		} else if k, pos, err = r.lookUp(doc, pos, previous); err != nil {
 			return pos, err
@@ -117,7 +142,7 @@ func (r *rowReader) lookUp(doc []byte, pos int, previous *key) (*key, int, error
 		r.keys[string(name)] = k
 	}
 	if k.spelling == "" {
-		k.spelling = string(doc[pos:next])
+		k.spell(doc[pos:next])
 	}
 	previous.next = k
 	return k, next, nil
