@@ -1,8 +1,6 @@
 package parquet
 
 import (
-	"sync"
-
 	"github.com/apache/arrow-go/v18/arrow/memory"
 	pq "github.com/apache/arrow-go/v18/parquet"
 	"github.com/apache/arrow-go/v18/parquet/file"
@@ -33,7 +31,9 @@ func (f *File) openCursor(group int, leaf *field) (*cursor, error) {
 		return nil, err
 	}
 	c := &cursor{pages: pages, maxDef: leaf.at.def}
-	switch r := file.NewColumnReader(pages.column, pages, memory.DefaultAllocator, new(sync.Pool)).(type) {
+	// Nothing else joins the library's decoders to our pages. They do not use the pool.
+	decoder := file.NewColumnReader(pages.column, pages, memory.DefaultAllocator, nil) //nolint:staticcheck // deprecated with no successor
+	switch r := decoder.(type) {
 	case *file.BooleanColumnChunkReader:
 		c.put = putFixed(attach(c, r.ReadBatchInPage), (*table.ColumnBuilder).AppendBool)
 	case *file.Int32ColumnChunkReader:

@@ -9,45 +9,65 @@ import (
 )
 
 // The library refuses the 32-bit delta pages that DuckDB writes, whose numbers
-// may take 33 bits, and allocates whatever a delta header asks for. So pages of
-// integers reach it in the plain encoding, and other delta pages once checked.
+// may take 33 bits. It lacks deltas of fixed-length values, which is how version
+// 2 files may hold decimals. And it allocates whatever a delta header asks for.
+// So delta pages of fixed width reach it as plain ones, and the rest once checked.
 
 var errDeltas = errors.New("a page's delta encoding is not valid")
-
-// deltaLists holds how many lists of numbers the values of a page start with.
-var deltaLists = map[pq.Encoding]int{
-	pq.Encodings.DeltaBinaryPacked:    1,
-	pq.Encodings.DeltaLengthByteArray: 1,
-	pq.Encodings.DeltaByteArray:       2,
-}
 
 // undelta returns a data page, and its encoding, in a form that the library reads.
 func (p *pages) undelta(h *pageHeader, page []byte) (_ []byte, _ pq.Encoding, err error) {
 	encoding := pq.Encoding(h.encoding)
-	lists := deltaLists[encoding]
-	if lists == 0 {
+	numbers, prefixed := encoding == pq.Encodings.DeltaBinaryPacked, encoding == pq.Encodings.DeltaByteArray
+	if !numbers && !prefixed && encoding != pq.Encodings.DeltaLengthByteArray {
 		return page, encoding, nil
 	}
 	levels, limit := p.levelsSize(h, page), min(int(h.values), maxPage/8)
 	if levels > int64(len(page)) {
 		return nil, 0, errDeltas
 	}
-	physical, rest := p.column.PhysicalType(), page[levels:]
-	if encoding != pq.Encodings.DeltaBinaryPacked || physical != pq.Types.Int32 && physical != pq.Types.Int64 {
-		for ; lists > 0 && err == nil; lists-- {
-			rest, err = readDeltas(rest, limit, func(int64) {})
+	p.expanded = append(p.expanded[:0], page[:levels]...)
+	switch physical, values := p.column.PhysicalType(), page[levels:]; {
+	case len(values) == 0: // a page of nulls may have no header
+	case numbers && (physical == pq.Types.Int32 || physical == pq.Types.Int64):
+		unused := 8 - physical.ByteSize()
+		_, err = readDeltas(values, limit, func(v int64) {
+			longer := binary.LittleEndian.AppendUint64(p.expanded, uint64(v))
+			p.expanded = longer[:len(longer)-unused]
+		})
+	case prefixed && physical == pq.Types.FixedLenByteArray:
+		p.expanded, err = appendPrefixed(p.expanded, values, limit, p.column.TypeLength())
+	default:
+		if values, err = readDeltas(values, limit, func(int64) {}); err == nil && prefixed {
+			_, err = readDeltas(values, limit, func(int64) {})
 		}
 		return page, encoding, err
 	}
-	p.integers = append(p.integers[:0], page[:levels]...)
-	if len(rest) > 0 { // a page of nulls may have no header
-		unused := 8 - physical.ByteSize()
-		_, err = readDeltas(rest, limit, func(v int64) {
-			longer := binary.LittleEndian.AppendUint64(p.integers, uint64(v))
-			p.integers = longer[:len(longer)-unused]
-		})
+	return p.expanded, pq.Encodings.Plain, err
+}
+
+// appendPrefixed expands values of one width from the encoding DELTA_BYTE_ARRAY:
+// how much each shares with the one before, the lengths of the rests, the rests.
+func appendPrefixed(dst, src []byte, limit, width int) ([]byte, error) {
+	var shared []int64
+	limit = min(limit, maxPage/width)
+	src, err := readDeltas(src, limit, func(n int64) { shared = append(shared, n) })
+	if err == nil {
+		src, err = readDeltas(src, limit, func(int64) {}) // the width implies these
 	}
-	return p.integers, pq.Encodings.Plain, err
+	if err != nil {
+		return nil, err
+	}
+	var last []byte
+	for _, n := range shared {
+		rest := int64(width) - n
+		if n < 0 || n > int64(len(last)) || rest > int64(len(src)) {
+			return nil, errDeltas
+		}
+		dst, src = append(append(dst, last[:n]...), src[:rest]...), src[rest:]
+		last = dst[len(dst)-width:]
+	}
+	return dst, nil
 }
 
 // levelsSize returns where the values of a data page start, which in a damaged

@@ -41,12 +41,12 @@ func (d *dictionary) index(indexes []uint32, page []byte, width int) bool {
 		if n == 0 {
 			n = 4 + int(binary.LittleEndian.Uint32(page))
 		}
-		slot := d.find(page[:n])
-		if *slot != 0 {
+		switch slot := d.find(page[:n]); {
+		case *slot != 0:
 			indexes[i] = *slot - 1
-		} else if len(d.values)+n <= limit {
+		case len(d.values)+n <= limit:
 			indexes[i] = d.insert(slot, page[:n])
-		} else {
+		default:
 			d.abandon(known)
 			return false
 		}

@@ -90,9 +90,9 @@ func open(t testing.TB, data []byte) *parquet.File {
 	return f
 }
 
-func drain(r *parquet.Reader, maxRows, maxBytes int) (batches []*table.Batch, _ error) {
+func drain(r *parquet.Reader, maxRows int) (batches []*table.Batch, _ error) {
 	for {
-		b, err := r.Next(maxRows, maxBytes)
+		b, err := r.Next(maxRows, table.BatchSize)
 		if errors.Is(err, io.EOF) {
 			return batches, nil
 		} else if err != nil {
@@ -119,7 +119,7 @@ func tryRead(data []byte, declared *table.Table) (all []*table.Batch, _ error) {
 		if err != nil {
 			return nil, err
 		}
-		batches, err := drain(r, 1<<20, table.BatchSize)
+		batches, err := drain(r, 1<<20)
 		if err != nil {
 			return nil, err
 		}

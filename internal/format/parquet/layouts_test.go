@@ -2,6 +2,7 @@ package parquet_test
 
 import (
 	"bytes"
+	"encoding/binary"
 	"slices"
 	"testing"
 
@@ -34,7 +35,8 @@ func (s stored) write(t testing.TB) []byte {
 	var out bytes.Buffer
 	root := group("root", required, schema.ConvertedTypes.None, s.node).(*schema.GroupNode)
 	w := file.NewParquetWriter(&out, root, file.WithWriterProps(pq.NewWriterProperties(s.properties...)))
-	rows := w.AppendRowGroup()
+	rows, err := w.AppendRowGroupChecked()
+	must(t, err)
 	for range w.NumColumns() {
 		column, err := rows.NextColumn()
 		must(t, err)
@@ -187,4 +189,20 @@ func TestSchemasAndRowsPastTheLimitsAreRefused(t *testing.T) {
 		defs: slices.Repeat([]int16{1}, items), reps: append([]int16{0}, slices.Repeat([]int16{1}, items-1)...),
 	}.write(t), nil)
 	refused(t, err, diag.RecordTooLarge, "64 MiB")
+}
+
+func TestFixedLengthValuesInDeltaPages(t *testing.T) {
+	// arrow-go cannot write these, so a file of binaries of one length gets a second footer.
+	data := stored{
+		node: leaf(nil, pq.Types.ByteArray, 0), binaries: []string{"abc", "abd", "abd", "xyz"},
+		properties: []pq.WriterProperty{pq.WithDictionaryDefault(false), pq.WithEncoding(pq.Encodings.DeltaByteArray)},
+	}.write(t)
+	library, err := file.NewParquetReader(bytes.NewReader(data))
+	must(t, err)
+	meta := library.MetaData()
+	meta.FileMetaData.Schema = schema.ToThrift(group("root", required, schema.ConvertedTypes.None, leaf(nil, pq.Types.FixedLenByteArray, 3)).(*schema.GroupNode))
+	footer, err := meta.Serialize(t.Context())
+	must(t, err)
+	data = append(binary.LittleEndian.AppendUint32(append(data, footer...), uint32(len(footer))), "PAR1"...)
+	equal(t, []string{`"abc"`, `"abd"`, `"abd"`, `"xyz"`}, rowsOf(t, data))
 }

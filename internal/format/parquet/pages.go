@@ -33,7 +33,7 @@ type pages struct {
 	left     int64 // values
 
 	raw, plain []byte
-	integers   []byte // see undelta
+	expanded   []byte // see undelta
 	page       file.Page
 	err        error
 }

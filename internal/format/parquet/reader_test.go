@@ -41,7 +41,7 @@ func TestResumesInsideRowsThatSpanManyPages(t *testing.T) {
 	for _, from := range []int{1, 150, 299, 300} {
 		r, err := f.NewReader(0, int64(from), typ)
 		must(t, err)
-		batches, err := drain(r, 100, table.BatchSize)
+		batches, err := drain(r, 100)
 		must(t, err)
 		equal(t, strings.Join(want[from:], "\n"), strings.Join(tabletest.Rows(batches...), "\n"))
 	}
@@ -68,7 +68,7 @@ func TestReadsOnlyWhatABatchNeeds(t *testing.T) {
 	}
 
 	source.err = errors.New("connection reset")
-	if _, err := drain(r, 1000, table.BatchSize); !errors.Is(err, source.err) || diag.From(err, nil).Code != nil {
+	if _, err := drain(r, 1000); !errors.Is(err, source.err) || diag.From(err, nil).Code != nil {
 		t.Errorf("a failure of the storage became %v", err)
 	}
 }

@@ -54,7 +54,7 @@ func TestAnyNestingRoundTripsFromAnyRow(t *testing.T) {
 		from := g.Rand.IntN(b.Rows)
 		r, err := open(t, write(t, parquet.Options{}, b)).NewReader(0, int64(from), typ)
 		must(t, err)
-		batches, err := drain(r, 1+g.Rand.IntN(50), table.BatchSize)
+		batches, err := drain(r, 1+g.Rand.IntN(50))
 		must(t, err)
 		equal(t, tabletest.Rows(b)[from:], tabletest.Rows(batches...))
 	}
