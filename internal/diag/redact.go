@@ -7,6 +7,8 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+	"unicode"
+	"unicode/utf8"
 )
 
 // Mask stands in for a secret.
@@ -40,7 +42,30 @@ func (s *Secrets) Redact(text string) string {
 	s.mu.RLock()
 	defer s.mu.RUnlock()
 	for _, v := range s.values {
-		text = strings.ReplaceAll(text, v, Mask)
+		text = mask(text, v)
 	}
 	return text
+}
+
+// mask hides a short secret only where it is a word of its own. Otherwise the
+// password "1" would garble every number, and so give itself away.
+func mask(text, secret string) string {
+	const short = 6
+	if len(secret) >= short {
+		return strings.ReplaceAll(text, secret, Mask)
+	}
+	inWord := func(r rune, _ int) bool { return unicode.IsLetter(r) || unicode.IsDigit(r) }
+	var out strings.Builder
+	for {
+		before, after, found := strings.Cut(text, secret)
+		if out.WriteString(before); !found {
+			return out.String()
+		}
+		if inWord(utf8.DecodeLastRuneInString(out.String())) || inWord(utf8.DecodeRuneInString(after)) {
+			out.WriteString(secret)
+		} else {
+			out.WriteString(Mask)
+		}
+		text = after
+	}
 }

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"log/slog"
 	"slices"
+	"time"
 
 	"golang.org/x/sync/errgroup"
 
@@ -23,10 +24,10 @@ type Sample struct {
 
 var errEnough = errors.New("the preview has its rows")
 
-// Preview reads until each table of each sink has limit rows, the sources end,
-// or ctx ends. It opens no sink and no ledger, and acknowledges nothing upstream.
-// On an error it also returns the rows before it.
-func Preview(ctx context.Context, plan *job.Plan, limit int, log *slog.Logger) ([]*Sample, error) {
+// Preview reads each source until every table that it gives a sink has limit
+// rows, it ends, or wait has passed, if that is not 0. It opens no sink and no
+// ledger, and acknowledges nothing upstream. With an error come the rows before it.
+func Preview(ctx context.Context, plan *job.Plan, limit int, wait time.Duration, log *slog.Logger) ([]*Sample, error) {
 	var samples []*Sample
 	for _, sink := range plan.Sinks {
 		for _, t := range sink.Tables {
@@ -40,7 +41,7 @@ func Preview(ctx context.Context, plan *job.Plan, limit int, log *slog.Logger) (
 				p.samples = append(p.samples, s)
 			}
 		}
-		if err := p.run(ctx); err != nil && !errors.Is(err, errEnough) && ctx.Err() == nil {
+		if err := p.run(ctx, wait); err != nil {
 			return samples, err
 		}
 	}
@@ -56,7 +57,12 @@ type preview struct {
 	splits  chan connector.Split
 }
 
-func (p *preview) run(ctx context.Context) error {
+func (p *preview) run(ctx context.Context, wait time.Duration) error {
+	ctx, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	if wait > 0 {
+		defer time.AfterFunc(wait, func() { cancel(errEnough) }).Stop()
+	}
 	group, ctx := errgroup.WithContext(ctx)
 	group.Go(func() error {
 		defer close(p.splits)
@@ -66,7 +72,10 @@ func (p *preview) run(ctx context.Context) error {
 		return nil
 	})
 	group.Go(func() error { return guard(func() error { return p.read(ctx) }) })
-	return group.Wait()
+	if err := group.Wait(); err != nil && !errors.Is(context.Cause(ctx), errEnough) {
+		return err
+	}
+	return nil
 }
 
 func (p *preview) read(ctx context.Context) error {

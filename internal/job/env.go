@@ -23,6 +23,9 @@ const (
 	shortFlushInterval        = 100 * time.Millisecond
 )
 
+// ForeignEnvKeys start the keys that tune other engines or report to lineage servers.
+var ForeignEnvKeys = []string{"spark.", "flink.", "execution.", "jvm.", "openlineage_"}
+
 // Env holds the options of the `env` block.
 type Env struct {
 	Name        string
@@ -79,7 +82,7 @@ func (e *Env) Declare(s *option.Set) {
 	s.Unsupported("metalake_enabled", "false")
 	s.Harmless("metalake_type", "Used only with `metalake_enabled`.")
 	s.Harmless("metalake_url", "Used only with `metalake_enabled`.")
-	s.Silent("spark.", "flink.", "execution.", "jvm.", "openlineage_")
+	s.Silent(ForeignEnvKeys...)
 
 	s.Check(func() {
 		if e.FlushInterval > 0 && e.FlushInterval < shortFlushInterval {

@@ -107,7 +107,7 @@ func (s *Set) decode(o *Option) bool {
 	case v == nil:
 		v = &hocon.Value{Kind: hocon.String, Text: o.spec.Default, Pos: s.block.Pos}
 	case o.spec.Secret && s.scope.Secret != nil:
-		s.scope.Secret(v.Text)
+		s.conceal(v)
 	}
 	// The keys of a nested block are options, which check their own values.
 	if o.spec.Nested == nil && !s.complete(o, v) || v.Kind == hocon.Broken {
@@ -118,6 +118,17 @@ func (s *Set) decode(o *Option) bool {
 		s.Report(name, problemOf(name, err))
 	}
 	return err == nil
+}
+
+// conceal makes a value secret, and each of its parts if it has any.
+func (s *Set) conceal(v *hocon.Value) {
+	s.scope.Secret(v.Text)
+	for _, item := range v.Items {
+		s.conceal(item)
+	}
+	for _, f := range v.Fields {
+		s.conceal(f.Value)
+	}
 }
 
 func problemOf(name string, err error) *diag.Error {

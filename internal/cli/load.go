@@ -1,0 +1,74 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"io"
+	"os"
+
+	"github.com/spf13/cobra"
+
+	"github.com/culvert-sync/culvert/internal/diag"
+	"github.com/culvert-sync/culvert/internal/hocon"
+	"github.com/culvert-sync/culvert/internal/job"
+	"github.com/culvert-sync/culvert/internal/option"
+)
+
+// jobArgs is a job file and its variables, as a command line gives them.
+type jobArgs struct {
+	path      string
+	given     []string // each -i as typed
+	variables map[string]string
+}
+
+// bind makes a command take one job file and -i.
+func (j *jobArgs) bind(cmd *cobra.Command) {
+	cmd.Flags().StringArrayVarP(&j.given, "variable", "i", nil, "give a variable as `name=value`; may be repeated")
+	cmd.Args = func(_ *cobra.Command, args []string) (err error) {
+		switch {
+		case len(args) == 0:
+			return errors.New("name a job file")
+		case len(args) > 1:
+			return errors.New("name only one job file; each variable needs its own -i, and a value with spaces needs quotes")
+		}
+		j.path = args[0]
+		j.variables, err = hocon.ParseVariables(j.given, option.TablePlaceholders)
+		return err
+	}
+	cmd.ValidArgsFunction = func(_ *cobra.Command, args []string, _ string) ([]string, cobra.ShellCompDirective) {
+		if len(args) > 0 {
+			return nil, cobra.ShellCompDirectiveNoFileComp
+		}
+		return []string{"conf", "config", "template", "json"}, cobra.ShellCompDirectiveFilterFileExt
+	}
+}
+
+// loadOptions say how a job is planned.
+type loadOptions struct {
+	offline bool
+	strict  bool      // warnings are errors
+	rows    io.Writer // where plugins print rows
+}
+
+// load plans a job and prints its problems. The plan is nil if any is an error.
+func (a *app) load(ctx context.Context, args *jobArgs, opts loadOptions) (*job.Plan, []*diag.Error) {
+	src, err := hocon.ReadFile(args.path)
+	if err != nil {
+		problem := diag.From(err, diag.Internal)
+		a.printProblem(problem, nil)
+		return nil, []*diag.Error{problem}
+	}
+	loader := job.Loader{
+		Registry: a.plugins(opts.rows), Offline: opts.offline, Secrets: a.secrets, Log: a.log,
+		Files: hocon.Options{Variables: args.variables, LookupEnv: os.LookupEnv, ReadFile: hocon.ReadFile},
+	}
+	plan, list := loader.Load(ctx, args.path, src)
+	problems := list.All()
+	for _, p := range problems {
+		if opts.strict {
+			p.Warning, plan = false, nil
+		}
+		a.printProblem(p, &jobText{args.path, src})
+	}
+	return plan, problems
+}

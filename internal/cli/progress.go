@@ -1,0 +1,117 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/culvert-sync/culvert/internal/engine"
+)
+
+const (
+	barInterval = 200 * time.Millisecond
+	logInterval = 10 * time.Second
+	// rateWindow is how far back the rate and the time left look.
+	rateWindow = 10 * time.Second
+)
+
+// showProgress draws a bar on a terminal, and elsewhere logs a line now and then.
+func (a *app) showProgress(ctx context.Context, j *engine.Job) (end func()) {
+	interval := logInterval
+	if a.screen.terminal {
+		interval = barInterval
+	}
+	ctx, cancel := context.WithCancel(ctx)
+	var drawing sync.WaitGroup
+	drawing.Go(func() {
+		var m meter
+		for ticks := time.Tick(interval); ctx.Err() == nil; {
+			// An unreadable ledger is the job's to report.
+			if status, err := j.Status(ctx); err == nil && m.add(time.Now(), status) {
+				a.drawProgress(m.reading())
+			}
+			select {
+			case <-ticks:
+			case <-ctx.Done():
+			}
+		}
+	})
+	return func() {
+		cancel()
+		drawing.Wait()
+		a.screen.show("")
+	}
+}
+
+func (a *app) drawProgress(r reading) {
+	if a.screen.terminal {
+		a.screen.show(r.bar(a.screen.width()))
+	} else if r.rate > 0 { // an idle job stays quiet
+		a.log.Info(r.String())
+	}
+}
+
+// meter turns statuses into rates.
+type meter struct {
+	samples []sample
+}
+
+type sample struct {
+	at time.Time
+	engine.Status
+}
+
+// add reports whether there are enough samples for a reading.
+func (m *meter) add(at time.Time, status engine.Status) bool {
+	m.samples = append(m.samples, sample{at, status})
+	for len(m.samples) > 2 && at.Sub(m.samples[0].at) > rateWindow {
+		m.samples = m.samples[1:]
+	}
+	return len(m.samples) > 1
+}
+
+type reading struct {
+	engine.Status
+	rate float64       // rows a second
+	left time.Duration // negative if unknown
+}
+
+func (m *meter) reading() reading {
+	first, last := m.samples[0], m.samples[len(m.samples)-1]
+	r := reading{Status: last.Status, left: -1, rate: max(0, float64(last.Rows-first.Rows)/last.at.Sub(first.at).Seconds())}
+	for _, from := range m.samples {
+		if from.Done < 0 && from.Rows == 0 {
+			from.Done = 0 // the size was not known yet, but nothing had been read
+		}
+		if from.Done >= 0 && last.Done > from.Done {
+			const year = 365 * 24 * time.Hour
+			r.left = time.Duration(min(float64(last.at.Sub(from.at))*(1-last.Done)/(last.Done-from.Done), float64(year)))
+			break
+		}
+	}
+	return r
+}
+
+func (r reading) String() string {
+	text := fmt.Sprintf("%s rows, %s rows/s", grouped(r.Rows), grouped(int64(r.rate)))
+	if r.Done >= 0 {
+		text = fmt.Sprintf("%d%%, %s", int(r.Done*100), text)
+	}
+	if r.left >= 0 {
+		text += fmt.Sprintf(", %s left", r.left.Round(time.Second))
+	}
+	return text
+}
+
+// bar fits the reading into width columns.
+func (r reading) bar(width int) string {
+	const longestText, longestBar = 56, 30
+	cells := min(longestBar, width-longestText)
+	if r.Done < 0 || cells < 5 {
+		return clip(r.String(), width)
+	}
+	filled := int(r.Done * float64(cells))
+	return clip(strings.Repeat("█", filled)+strings.Repeat("░", cells-filled)+" "+r.String(), width)
+}

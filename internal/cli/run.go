@@ -1,0 +1,157 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/signal"
+	"syscall"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/culvert-sync/culvert/internal/diag"
+	"github.com/culvert-sync/culvert/internal/engine"
+	"github.com/culvert-sync/culvert/internal/job"
+	"github.com/culvert-sync/culvert/internal/ledger"
+)
+
+type runArgs struct {
+	jobArgs
+	id       int64
+	restore  int64
+	stateDir string
+	json     bool
+}
+
+func (a *app) runCommand() *cobra.Command {
+	var args runArgs
+	cmd := &cobra.Command{
+		Use:   "run JOB",
+		Short: "Run a job file",
+		Long: `Run a job file, in HOCON or JSON.
+
+Ctrl-C or SIGTERM takes a savepoint and prints the command that resumes; a second one cancels.
+
+Exit codes: 0 success, 1 a bad or failed job, 2 bad usage, 3 a batch job stopped unfinished.`,
+		Example: `  culvert run orders.conf -i day=2026-03-01
+  culvert run orders.conf --job-id 20260301   # safe for a scheduler to retry`,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			if args.id != 0 && args.restore != 0 && args.id != args.restore {
+				return errors.New("--job-id and --restore name different jobs; a job keeps its id when it is restored")
+			}
+			return a.run(cmd.Context(), &args)
+		},
+	}
+	args.bind(cmd)
+	flags := cmd.Flags()
+	flags.Var((*jobID)(&args.id), "job-id", "run under this `id`, resuming that job if it is unfinished")
+	flags.Var((*jobID)(&args.restore), "restore", "resume the job with this `id`, which must exist")
+	flags.StringVar(&args.stateDir, "state-dir", "", "keep the ledger in this `folder` (default $"+stateDirVariable+", or the user's state folder)")
+	flags.BoolVar(&args.json, "json", false, "print the summary as JSON, and nothing else on standard output")
+	_ = cmd.MarkFlagDirname("state-dir") // fails only for an unknown flag
+	return cmd
+}
+
+func (a *app) run(ctx context.Context, args *runArgs) error {
+	began, rows := time.Now(), a.stdout
+	if args.json {
+		rows = a.stderr
+	}
+	plan, problems := a.load(ctx, &args.jobArgs, loadOptions{rows: rows})
+	if plan == nil {
+		return a.refuse(args, problems)
+	}
+	result, j, err := a.execute(ctx, args, plan)
+	if err != nil {
+		problem := diag.From(err, diag.LedgerFailed)
+		a.printProblem(problem, nil)
+		return a.refuse(args, []*diag.Error{problem})
+	}
+
+	s := summarize(plan, j, result, time.Since(began))
+	if result.Err != nil {
+		problem := diag.From(result.Err, diag.PluginFailed)
+		a.printProblem(problem, nil)
+		s.Errors = a.report([]*diag.Error{problem})
+	}
+	if result.Restorable {
+		s.Resume = a.resumeCommand(args, j.ID)
+	}
+	a.printSummary(s, args.json)
+	switch {
+	case result.State == ledger.Failed:
+		return exitFailed
+	case result.State != ledger.Finished && plan.Env.Mode == job.Batch:
+		return exitUnfinished
+	}
+	return nil
+}
+
+// refuse ends a run whose job never started. Its problems have been printed.
+func (a *app) refuse(args *runArgs, problems []*diag.Error) error {
+	if args.json {
+		a.printSummary(&summary{State: ledger.Failed, Sources: []tableCount{}, Sinks: []tableCount{}, Errors: a.report(problems)}, true)
+	}
+	return exitFailed
+}
+
+// execute admits the job and runs it under the eyes of the user.
+func (a *app) execute(ctx context.Context, args *runArgs, plan *job.Plan) (engine.Result, *engine.Job, error) {
+	dir, err := stateDir(args.stateDir)
+	if err != nil {
+		return engine.Result{}, nil, err
+	}
+	state, err := ledger.Open(ctx, dir)
+	if err != nil {
+		return engine.Result{}, nil, err
+	}
+	defer state.Close() //nolint:errcheck // every write was synced when it was made
+
+	runner := &engine.Engine{Ledger: state, Log: a.log}
+	j, err := runner.Admit(ctx, engine.Request{Plan: plan, ID: max(args.id, args.restore), Restore: args.restore != 0, Secrets: a.secrets})
+	if err != nil {
+		return engine.Result{}, nil, err
+	}
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	defer a.obeySignals(j, cancel)()
+	verb := "started"
+	if j.Resumed {
+		verb = "resumed"
+	}
+	a.log.Info(fmt.Sprintf("job %d %s", j.ID, verb), "name", plan.Env.Name, "mode", plan.Env.Mode)
+	defer a.showProgress(ctx, j)()
+	return j.Run(ctx), j, nil
+}
+
+// obeySignals makes the first signal take a savepoint and the second cancel. A
+// third ends the process at once, which is as safe as any kill.
+func (a *app) obeySignals(j *engine.Job, cancel func()) (end func()) {
+	signals, ended := make(chan os.Signal, 2), make(chan struct{})
+	signal.Notify(signals, os.Interrupt, syscall.SIGTERM)
+	next := func() bool {
+		select {
+		case <-signals:
+			return true
+		case <-ended:
+			return false
+		}
+	}
+	go func() {
+		if !next() {
+			return
+		}
+		j.Savepoint()
+		a.log.Info("taking a savepoint; a second signal cancels the job instead")
+		if !next() {
+			return
+		}
+		signal.Stop(signals)
+		cancel()
+		a.log.Info("cancelling the job")
+	}()
+	// Signals stay caught, so that a late one cannot cut off the summary.
+	return func() { close(ended) }
+}

@@ -1,0 +1,138 @@
+package cli
+
+import (
+	"encoding/json"
+	"fmt"
+	"slices"
+	"strconv"
+	"time"
+
+	"github.com/culvert-sync/culvert/internal/diag"
+	"github.com/culvert-sync/culvert/internal/engine"
+	"github.com/culvert-sync/culvert/internal/job"
+	"github.com/culvert-sync/culvert/internal/ledger"
+	"github.com/culvert-sync/culvert/internal/table"
+)
+
+// summary is how a run ended. Its JSON form is what `run --json` promises.
+type summary struct {
+	// JobID is a string because a JSON number would lose its last digits.
+	JobID       string          `json:"jobId,omitempty"`
+	JobName     string          `json:"jobName,omitempty"`
+	State       ledger.State    `json:"state"`
+	Resumed     bool            `json:"resumed"`
+	Seconds     float64         `json:"seconds"`
+	RowsRead    int64           `json:"rowsRead"`
+	RowsWritten int64           `json:"rowsWritten"`
+	Sources     []tableCount    `json:"sources"`
+	Sinks       []tableCount    `json:"sinks"`
+	Errors      []problemReport `json:"errors,omitempty"`
+	Resume      string          `json:"resume,omitempty"`
+}
+
+type tableCount struct {
+	Plugin string `json:"plugin"`
+	Table  string `json:"table"`
+	Rows   int64  `json:"rows"`
+	Bytes  int64  `json:"bytes"`
+	// Staged rows are safe, and become visible when the job finishes.
+	Staged int64 `json:"staged,omitempty"`
+}
+
+type problemReport struct {
+	Code    string `json:"code"`
+	Message string `json:"message"`
+	Fix     string `json:"fix,omitempty"`
+	File    string `json:"file,omitempty"`
+	Line    int    `json:"line,omitempty"`
+	Column  int    `json:"column,omitempty"`
+}
+
+func (a *app) report(problems []*diag.Error) []problemReport {
+	var reports []problemReport
+	for _, p := range problems {
+		if !p.Warning {
+			reports = append(reports, problemReport{
+				Code: p.Code.ID, Message: a.secrets.Redact(p.Message()), Fix: a.secrets.Redact(p.Hint),
+				File: p.Pos.File, Line: p.Pos.Line, Column: p.Pos.Column,
+			})
+		}
+	}
+	return reports
+}
+
+func summarize(plan *job.Plan, j *engine.Job, result engine.Result, took time.Duration) *summary {
+	s := &summary{
+		JobID: strconv.FormatInt(j.ID, 10), JobName: plan.Env.Name, State: result.State, Resumed: j.Resumed,
+		Seconds: float64(took.Milliseconds()) / 1000, Sources: []tableCount{}, Sinks: []tableCount{},
+	}
+	for _, source := range plan.Sources {
+		s.Sources = append(s.Sources, countsAt(source.Vertex, source.Out.Tables, result.Counts)...)
+	}
+	for _, sink := range plan.Sinks {
+		s.Sinks = append(s.Sinks, countsAt(sink.Vertex, sink.Tables, result.Counts)...)
+	}
+	for _, c := range s.Sources {
+		s.RowsRead += c.Rows
+	}
+	for _, c := range s.Sinks {
+		s.RowsWritten += c.Rows
+	}
+	return s
+}
+
+// countsAt lists a vertex's tables, those without rows too, and then any that
+// only an earlier run had.
+func countsAt(v job.Vertex, tables []*table.Table, counts []ledger.Count) []tableCount {
+	var list []tableCount
+	index := map[string]int{}
+	entry := func(id string) *tableCount {
+		if _, ok := index[id]; !ok {
+			index[id], list = len(list), append(list, tableCount{Plugin: v.String(), Table: id})
+		}
+		return &list[index[id]]
+	}
+	for _, t := range tables {
+		entry(t.ID.String())
+	}
+	for _, c := range counts {
+		switch {
+		case c.Vertex != v.Index || (c.Side == ledger.Read) != (v.Role == job.SourceRole):
+		case c.Side == ledger.Staged:
+			entry(c.Table).Staged = c.Rows
+		default:
+			e := entry(c.Table)
+			e.Rows, e.Bytes = c.Rows, c.Bytes
+		}
+	}
+	return list
+}
+
+func (a *app) printSummary(s *summary, asJSON bool) {
+	if asJSON {
+		out := json.NewEncoder(a.stdout)
+		out.SetEscapeHTML(false)
+		_ = out.Encode(s) // the exit code still tells the outcome
+		return
+	}
+	fmt.Fprintf(a.stdout, "Job %s (%s) ended as %s after %s.\n", s.JobID, diag.Printable(s.JobName, ""), s.State,
+		time.Duration(s.Seconds*float64(time.Second)).Round(time.Millisecond))
+	var rows [][]string
+	for i, c := range slices.Concat(s.Sources, s.Sinks) {
+		row := []string{c.Plugin, c.Table, grouped(c.Rows), "rows written"}
+		if i < len(s.Sources) {
+			row[3] = "rows read"
+		}
+		if c.Staged > 0 {
+			row[3] += fmt.Sprintf(", %s staged until the job finishes", grouped(c.Staged))
+		}
+		rows = append(rows, row)
+	}
+	printGrid(a.stdout, "  ", rows, 2)
+	if s.Resumed {
+		fmt.Fprintln(a.stdout, "The counts include the job's earlier runs.")
+	}
+	if s.Resume != "" {
+		fmt.Fprintf(a.stdout, "To resume:\n  %s\n", diag.Printable(s.Resume, ""))
+	}
+}
