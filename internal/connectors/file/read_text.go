@@ -61,25 +61,26 @@ func (g *reading) readText(ctx context.Context, f *openFile, from, to int64) err
 	if g.in.text.header && names == nil {
 		return nil
 	}
-	decoder, err := g.decoder(f, names)
-	if err != nil {
-		w.offset-- // into the header's line
-		return placed(err, f.path, w.line())
+	if g.decoder == nil || !slices.Equal(names, g.header) {
+		if g.decoder, err = g.newDecoder(f, names); err != nil {
+			return placed(err, f.path, 0)
+		}
+		g.header = names
 	}
 	if err := w.seek(from, to); err != nil {
 		return placed(err, f.path, w.line())
 	}
-	if err := g.decodeAll(ctx, w, decoder); err != nil {
+	if err := g.decodeAll(ctx, w); err != nil {
 		return err
 	}
-	if d, ok := decoder.(*delimited.Decoder); ok && d.Ragged() > 0 {
+	if d, ok := g.decoder.(*delimited.Decoder); ok && d.Ragged() > 0 {
 		g.warned.log(g.log, g.in.id.Table, diag.RaggedRecords.Warnf("%q has records with too few fields, which are null, or too many, which are dropped (%d so far)", f.path, d.Ragged()).
 			Fix("check field_delimiter and the schema against the file"))
 	}
 	return nil
 }
 
-func (g *reading) decodeAll(ctx context.Context, w *window, decoder format.Decoder) error {
+func (g *reading) decodeAll(ctx context.Context, w *window) error {
 	var start int64
 	if g.spec.Part != nil {
 		start = g.spec.Part.From
@@ -89,7 +90,7 @@ func (g *reading) decodeAll(ctx context.Context, w *window, decoder format.Decod
 	stepBytes := min(blockSize, max(1, g.batchBytes/4))
 	stepRows := max(1, g.batchBytes/(16*len(g.in.data.Columns)+16))
 	decode := func(data []byte, final bool) (int, error) {
-		return decoder.Decode(data, final, g.rows, min(g.batchRows, g.rows.Rows()+stepRows))
+		return g.decoder.Decode(data, final, g.rows, min(g.batchRows, g.rows.Rows()+stepRows))
 	}
 	for {
 		if err := ctx.Err(); err != nil {
@@ -111,7 +112,7 @@ func (g *reading) decodeAll(ctx context.Context, w *window, decoder format.Decod
 	}
 }
 
-func (g *reading) decoder(f *openFile, header []string) (format.Decoder, error) {
+func (g *reading) newDecoder(f *openFile, header []string) (format.Decoder, error) {
 	in := g.in
 	if in.text.dialect == nil {
 		return jsonl.NewDecoder(in.data, in.text.formats), nil

@@ -10,6 +10,7 @@ import (
 
 	"github.com/culvert-sync/culvert/internal/connector"
 	"github.com/culvert-sync/culvert/internal/diag"
+	"github.com/culvert-sync/culvert/internal/format"
 	"github.com/culvert-sync/culvert/internal/table"
 )
 
@@ -40,12 +41,15 @@ type reading struct {
 	size int64
 	send connector.Send
 
-	file   int   // the one being read
-	behind int64 // the bytes of the files before it
+	file     int   // the one being read
+	behind   int64 // the bytes of the files before it
+	progress int64
 	// rows holds text that is decoded and not yet sent, perhaps of several files.
 	rows       *table.Builder
 	partitions []*table.ColumnBuilder
 	values     []*string // of the partitions, for this file
+	decoder    format.Decoder
+	header     []string // that the decoder was made for
 }
 
 func (r *reader) Read(ctx context.Context, split connector.Split, send connector.Send) error {
@@ -161,7 +165,8 @@ func (g *reading) emit(rows *table.Batch, at *within, done int64) error {
 	if at == nil {
 		next.File, done = g.file+1, size
 	}
-	chunk := connector.Chunk{Position: encode(next), Progress: min(g.size, g.behind+min(done, size))}
+	g.progress = max(g.progress, min(g.size, g.behind+min(done, size)))
+	chunk := connector.Chunk{Position: encode(next), Progress: g.progress}
 	if rows.Rows > 0 {
 		all := &table.Batch{Rows: rows.Rows, Columns: slices.Clip(rows.Columns)}
 		for _, c := range g.partitions {

@@ -91,11 +91,12 @@ func (c *sinkConfig) target(input *table.Table, files store.Store) *target {
 				Fix("write to a directory that holds nothing else"))
 		}
 	}
-	if t.output = input; len(input.Columns) == 0 {
-		return t // a source that found no file to take columns from, and has no rows
+	// A source that found no file to take its columns from has none, and no rows.
+	known := len(input.Columns) > 0
+	if t.output = input; known {
+		c.chooseColumns(t)
 	}
-	c.chooseColumns(t)
-	t.newFormat, t.createEmpty = c.planFormat(t.output), c.createEmpty
+	t.newFormat, t.createEmpty = c.planFormat(t.output), c.createEmpty && (known || c.format != parquetFormat)
 	return t
 }
 

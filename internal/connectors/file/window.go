@@ -30,7 +30,7 @@ type window struct {
 
 // signatures start the files that are most often mistaken for text.
 var signatures = []struct{ magic, what, fix string }{
-	{"\x1f\x8b", "compressed with gzip", unpackFix},
+	{"\x1f\x8b\x08", "compressed with gzip", unpackFix},
 	{"\x28\xb5\x2f\xfd", "compressed with zstd", unpackFix},
 	{"\xfd7zXZ\x00", "compressed with xz", unpackFix},
 	{"\x89LZO\x00", "compressed with lzo", unpackFix},
@@ -118,6 +118,9 @@ func (w *window) consume(n int) { w.data, w.offset = w.data[n:], w.offset+int64(
 // step hands parse ever more text, from size bytes up, until it uses some. It
 // returns false if the text has ended.
 func (w *window) step(size int, parse func(data []byte, final bool) (used int, err error)) (more bool, err error) {
+	if len(w.data) > size/2 {
+		size = min(size, len(w.data)) // not worth moving it to read more
+	}
 	for {
 		data, final, failure := w.peek(size)
 		used, err := parse(data, final)

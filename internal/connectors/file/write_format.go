@@ -35,7 +35,7 @@ type scratch struct{ text, converted []byte }
 // planFormat reports what keeps t from being written.
 func (c *sinkConfig) planFormat(t *table.Table) newFormat {
 	if c.format == parquetFormat {
-		if err := parquet.Check(t, c.parquet); err != nil {
+		if err := parquet.Check(t, c.parquet); err != nil && len(t.Columns) > 0 {
 			reportNamed(c.set, err)
 		}
 		open := func(w io.Writer) (formatWriter, error) { return parquet.NewWriter(w, t, c.parquet) }

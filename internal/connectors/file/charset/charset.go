@@ -4,7 +4,6 @@ package charset
 
 import (
 	"bytes"
-	"errors"
 	"io"
 	"regexp"
 	"strings"
@@ -162,13 +161,13 @@ func (c Charset) Append(dst, text []byte) ([]byte, error) {
 	if c.IsUTF8() {
 		return append(dst, text...), nil
 	}
+	if !utf8.Valid(text) {
+		return dst, diag.BadEncoding.Errorf("bytes that are not text cannot be written as %s", c.name).Fix("write json or parquet")
+	}
 	out, used, err := transform.Append(c.codec.NewEncoder(), dst, text)
 	if err == nil {
 		return out, nil
 	}
-	r, size := utf8.DecodeRune(text[used:])
-	if r == utf8.RuneError && size < 2 || errors.Is(err, encoding.ErrInvalidUTF8) {
-		return dst, diag.BadEncoding.Errorf("bytes that are not text cannot be written as %s", c.name).Fix("write json or parquet")
-	}
+	r, _ := utf8.DecodeRune(text[used:])
 	return dst, diag.BadEncoding.Errorf("%s has no character %q (%U)", c.name, r, r).Fix("use an encoding that has it, such as UTF-8")
 }
