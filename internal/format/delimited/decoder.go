@@ -28,7 +28,7 @@ type target struct {
 	column   int // -1 if the field is skipped
 	parse    scalar.Parser
 	verbatim bool // blanks are part of the value
-	hasEmpty bool
+	hasEmpty bool // empty text can be a value
 }
 
 // NewDecoder returns a decoder that fills builders of t. Field i of a record goes
@@ -112,12 +112,13 @@ func (d *Decoder) appendRow(into *table.Builder) *format.RecordError {
 			return &format.RecordError{Err: err}
 		}
 	}
+	data, targets, columns := d.data, d.targets[:len(fields)], into.Columns
 	for i := range fields {
-		f, t := &fields[i], &d.targets[i]
+		f, t := &fields[i], &targets[i]
 		if t.column < 0 {
 			continue
 		}
-		column, text := into.Columns[t.column], d.data[f.start:f.end]
+		column, text := columns[t.column], data[f.start:f.end]
 		if (len(text) == 0 || text[0] <= ' ' || d.hasNull) && d.isNull(text, f.quoted, t) {
 			column.AppendNull()
 			continue

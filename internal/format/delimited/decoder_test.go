@@ -86,7 +86,7 @@ func TestDelimitersMayBeSpelledAsExpressions(t *testing.T) {
 	for spelling, delimiter := range map[string]string{
 		"": "\x01", `\|`: "|", "|": "|", "[|]": "|", `\t`: "\t", `\001`: "\x01", `\u0001`: "\x01", `\x1f`: "\x1f", `\|\|`: "||", "||": "||",
 		".": ".", "*": "*", "$$": "$$", "^A": "^A", "~|~": "~|~", "|+|": "|+|", `\`: `\`, `\\`: `\`, "§": "§", "::": "::",
-		`\s+`: " \t ", "[,;]": ";", ",|;": ",", " *, *": " , ",
+		`\s+`: " \t ", "[,;]": ";", ",|;": ",", `\s*,\s*`: " , ",
 	} {
 		expectRows(t, options{FieldDelimiter: spelling}, three, "x"+delimiter+"y"+delimiter+"z\n", `"x" | "y" | "z"`)
 	}

@@ -70,7 +70,7 @@ func NewEncoder(d *Dialect, t *table.Table) (*Encoder, error) {
 
 // tame reports whether the values of a kind can be written unchecked.
 func (e *Encoder) tame(k table.Kind) bool {
-	const alphabet = "0123456789-+.:TZE true false NaN Infinity"
+	const alphabet = "0123456789-+.: TZE" + "truefalsNIniy" // the words are true, false, NaN and Infinity
 	switch {
 	case verbatim(k), k >= table.Date && e.options.Formats != scalar.Formats{}:
 		return false
@@ -146,10 +146,8 @@ func (e *Encoder) AppendBatch(dst []byte, b *table.Batch) ([]byte, error) {
 // finishValue quotes or refuses the value that dst holds from start, if it must.
 func (e *Encoder) finishValue(dst []byte, start int, kind table.Kind) ([]byte, error) {
 	text := dst[start:]
-	if kind >= table.Bytes {
-		if err := e.values.takeError(); err != nil {
-			return dst, err
-		}
+	if e.values.err != nil {
+		return dst, e.values.takeError()
 	}
 	switch {
 	case len(text) == 0:

@@ -115,7 +115,8 @@ func (s *Scanner) walk(cuts []int64, block []byte) []int64 {
 	if len(s.pending) > format.MaxRecord {
 		return cuts // no decoder gets past this record
 	}
-	data := append(s.pending, block...) //nolint:gocritic // what is left of it becomes pending below
+	s.pending = append(s.pending, block...)
+	data := s.pending
 	s.split.reset(data, false)
 	used := 0
 	for used < len(data) {
@@ -129,6 +130,6 @@ func (s *Scanner) walk(cuts []int64, block []byte) []int64 {
 		used, s.ended = next, true
 	}
 	s.offset += int64(used)
-	s.pending = append(data[:0], data[used:]...)
+	s.pending = data[:copy(data, data[used:])]
 	return cuts
 }

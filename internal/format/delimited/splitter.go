@@ -112,14 +112,16 @@ func (s *splitter) split(start int) (next int, _ outcome) {
 // unquoted, and has a delimiter of one byte at its first mark. It returns the
 // start of the field that is not so, and a place before which that has no mark.
 func (s *splitter) bareFields(pos int) (start, unmarked int) {
-	data, fields, n := s.data, s.slots, s.count
-	for uint(n) < uint(len(fields)) && uint(pos) < uint(len(data)) && int(data[pos]) != s.quote {
-		ahead := s.marks >> uint(pos-s.base)
-		end := pos + bits.TrailingZeros64(ahead)
-		if ahead == 0 {
-			end = s.nextMark(pos)
+	data, fields, n, quote, comma := s.data, s.slots, s.count, s.quote, s.comma
+	base, marks := pos, s.marks>>uint(pos-s.base)
+	for uint(n) < uint(len(fields)) && uint(pos) < uint(len(data)) && int(data[pos]) != quote {
+		if marks == 0 {
+			base = s.nextMark(pos)
+			marks = s.marks>>uint(base-s.base) | 1
 		}
-		if uint(end) >= uint(len(data)) || int(data[end]) != s.comma {
+		end := base + bits.TrailingZeros64(marks)
+		marks &= marks - 1
+		if uint(end) >= uint(len(data)) || int(data[end]) != comma {
 			s.count = n
 			return pos, end
 		}

@@ -35,6 +35,7 @@ type rowReader struct {
 type key struct {
 	spelling string // with its quotes and colon, as it was first met
 	field    int    // -1 if the row has no such field
+	value    *valueReader
 	next     *key
 	// The first 16 bytes of spelling, and which of those it has.
 	head, mask [2]uint64
@@ -67,7 +68,7 @@ func newRowReader(fields []table.Field, formats scalar.Formats) *rowReader {
 	for i, f := range fields {
 		r.names = append(r.names, f.Name)
 		r.values = append(r.values, newValueReader(f.Type, formats))
-		r.keys[f.Name] = &key{field: i}
+		r.keys[f.Name] = &key{field: i, value: r.values[i]}
 	}
 	return r
 }
@@ -96,7 +97,7 @@ func (r *rowReader) readObject(doc []byte, pos int, columns []*table.ColumnBuild
 			} else {
 				column.Truncate(rows)
 			}
-			if pos, err = r.values[k.field].read(doc, pos, column); err != nil {
+			if pos, err = k.value.read(doc, pos, column); err != nil {
 				return pos, inField(r.names[k.field], err)
 			}
 		}

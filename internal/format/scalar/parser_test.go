@@ -52,15 +52,15 @@ func TestValuesAreReadExactlyOrRefused(t *testing.T) {
 		typ   table.Type
 		cases map[string]string
 	}{
-		{of(table.String), map[string]string{" a ": " a ", "": "", "上海": "上海", "caf\xe9": "!BAD_ENCODING"}},
+		{of(table.String), map[string]string{"  a  ": "  a  ", "": "", "上海": "上海", "caf\xe9": "!BAD_ENCODING"}},
 		{of(table.Boolean), map[string]string{
-			"true": "true", " TRUE ": "true", "Y": "true", "1": "true", "t": "true", "yes": "true",
+			"true": "true", "  TRUE  ": "true", "Y": "true", "1": "true", "t": "true", "yes": "true",
 			"False": "false", "0": "false", "no": "false", "2": "!BAD_VALUE", "": "!BAD_VALUE", "falsey": "!not a boolean",
 		}},
 		{of(table.TinyInt), map[string]string{"127": "127", "-128": "-128", "128": "!out of range", "-129": "!out of range"}},
 		{of(table.SmallInt), map[string]string{"-32768": "-32768", "32768": "!out of range"}},
 		{of(table.Int), map[string]string{
-			" +7\t": "7", "007": "7", "3.0": "3", "3.": "3", "1e3": "1000", "-0": "0", "1200e-2": "12", "0e999999999999": "0",
+			"  +7\t": "7", "007": "7", "3.0": "3", "3.": "3", "1e3": "1000", "-0": "0", "1200e-2": "12", "0e999999999999": "0",
 			"3.5": "!has a fraction", "2147483648": "!bigint", "-": "!not a number", ".": "!not a number", "1,000": "!not a number",
 			"1e": "!not a number", "1e999999999999": "!out of range", "1\x002\x00": "!UTF-16", "\xff1": "!BAD_ENCODING",
 		}},
