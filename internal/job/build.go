@@ -19,7 +19,7 @@ func (p *planner) build(ctx context.Context, sources, transforms, sinks []*block
 		source := p.source(ctx, b)
 		p.plan.Sources = append(p.plan.Sources, source)
 		if lanes += source.Lanes; lanes > MaxLanes && lanes-source.Lanes <= MaxLanes {
-			b.options.Report("parallelism", diag.TooManyPlugins.Errorf("the job has more than %d lanes", MaxLanes).Fix("lower parallelism"))
+			p.report(b, "parallelism", diag.TooManyPlugins.Errorf("the job has more than %d lanes", MaxLanes).Fix("lower parallelism"))
 		}
 	}
 	for _, b := range transforms {
@@ -133,14 +133,14 @@ func (p *planner) union(b *block) (tables []*table.Table, as *table.Table) {
 		return b.in[0].Tables, nil
 	}
 	if many := slices.IndexFunc(b.in, func(s *Stream) bool { return len(s.Tables) != 1 }); many >= 0 {
-		b.options.Report(inputKey, diag.BadWiring.Errorf("%q has several tables, so it cannot be read together with another stream", b.in[many].Name).
+		p.report(b, inputKey, diag.BadWiring.Errorf("%q has several tables, so it cannot be read together with another stream", b.in[many].Name).
 			Fix("give it a %s of its own", b.Vertex.Role))
 		return nil, nil
 	}
 	first := b.in[0].Tables[0]
 	for _, in := range b.in[1:] {
 		if other := in.Tables[0]; !other.RowType().Equal(first.RowType()) {
-			b.options.Report(inputKey, diag.BadWiring.Errorf("%q and %q cannot be read together: one has the columns %s, the other %s",
+			p.report(b, inputKey, diag.BadWiring.Errorf("%q and %q cannot be read together: one has the columns %s, the other %s",
 				b.in[0].Name, in.Name, first.RowType(), other.RowType()).Fix("make their names, types and order the same"))
 			return nil, nil
 		}

@@ -114,6 +114,11 @@ type block struct {
 
 func (b *block) owner() string { return "the " + b.Plugin + " " + string(b.Vertex.Role) }
 
+// report adds a problem at one of a block's common options.
+func (p *planner) report(b *block, option string, problem *diag.Error) {
+	p.problems.Add(problem.At(b.options.Pos(option)))
+}
+
 func (p *planner) section(root *hocon.Value, role Role) []*block {
 	list := p.find(root, string(role), role != TransformRole)
 	switch {

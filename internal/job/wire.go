@@ -35,14 +35,14 @@ func (p *planner) wireSimple(chain []*block) {
 			case name == from.output:
 			case name == chain[0].output:
 				problem := diag.BadWiring.Errorf("%s reads the source's %q, so the %s transform would be bypassed", b.owner(), name, from.Plugin)
-				b.options.Report(inputKey, problem.Fix("read the transform's plugin_output, or remove the transform"))
+				p.report(b, inputKey, problem.Fix("read the transform's plugin_output, or remove the transform"))
 			default:
 				problem := diag.BadWiring.Warnf("nothing produces %q, so %s reads %s", name, b.owner(), from.owner()).
 					Fix("set plugin_output = %q on %s", name, from.owner())
 				if from.output != "" {
 					problem.Fix("did you mean %q?", from.output)
 				}
-				b.options.Report(inputKey, problem)
+				p.report(b, inputKey, problem)
 			}
 		}
 	}
@@ -54,9 +54,9 @@ func (p *planner) wireByName(producers, consumers []*block) {
 	for _, b := range producers {
 		switch first := byName[b.output]; {
 		case b.output == "":
-			b.options.Report(outputKey, diag.BadWiring.Errorf("%s needs plugin_output", b.owner()).Fix("name its output; "+why))
+			p.report(b, outputKey, diag.BadWiring.Errorf("%s needs plugin_output", b.owner()).Fix("name its output; "+why))
 		case first != nil:
-			b.options.Report(outputKey, diag.BadWiring.Errorf("%q is already the output of %s on line %d", b.output, first.owner(), first.Pos.Line).
+			p.report(b, outputKey, diag.BadWiring.Errorf("%q is already the output of %s on line %d", b.output, first.owner(), first.Pos.Line).
 				Fix("give each its own name, and list both in a plugin_input to read them together"))
 		default:
 			byName[b.output] = b
@@ -66,17 +66,17 @@ func (p *planner) wireByName(producers, consumers []*block) {
 	read, guessing := map[string]bool{}, false
 	for _, b := range consumers {
 		if len(b.inputs) == 0 {
-			b.options.Report(inputKey, diag.BadWiring.Errorf("%s needs plugin_input", b.owner()).Fix("name what it reads; "+why))
+			p.report(b, inputKey, diag.BadWiring.Errorf("%s needs plugin_input", b.owner()).Fix("name what it reads; "+why))
 			guessing = true
 		}
 		for i, name := range b.inputs {
 			read[name] = true
 			switch from := byName[name]; {
 			case from == nil:
-				b.options.Report(inputKey, diag.BadWiring.Errorf("nothing produces %q", name).Fix("the outputs are %q", names).Suggest(name, names))
+				p.report(b, inputKey, diag.BadWiring.Errorf("nothing produces %q", name).Fix("the outputs are %q", names).Suggest(name, names))
 				guessing = true
 			case slices.Contains(b.inputs[:i], name):
-				b.options.Report(inputKey, diag.BadWiring.Errorf("%q is listed twice", name).Fix("list it once"))
+				p.report(b, inputKey, diag.BadWiring.Errorf("%q is listed twice", name).Fix("list it once"))
 			default:
 				b.in = append(b.in, from.out)
 			}
@@ -88,7 +88,7 @@ func (p *planner) wireByName(producers, consumers []*block) {
 	for _, name := range names {
 		// After a wrong input, an unread output is most likely the same mistake.
 		if !read[name] && !guessing {
-			byName[name].options.Report(outputKey, diag.BadWiring.Errorf("nothing reads %q", name).
+			p.report(byName[name], outputKey, diag.BadWiring.Errorf("nothing reads %q", name).
 				Fix("name it in a plugin_input, or remove %s", byName[name].owner()))
 		}
 	}
@@ -105,7 +105,7 @@ func (p *planner) order(transforms []*block) []*block {
 	for left := slices.Clone(transforms); len(left) > 0; {
 		i := slices.IndexFunc(left, ready)
 		if i < 0 {
-			left[0].options.Report(inputKey, diag.BadWiring.Errorf("the input of %s comes from a cycle of transforms", left[0].owner()).
+			p.report(left[0], inputKey, diag.BadWiring.Errorf("the input of %s comes from a cycle of transforms", left[0].owner()).
 				Fix("make every transform's input lead back to a source"))
 			for _, b := range left {
 				b.in = nil

@@ -1,0 +1,179 @@
+// Package connectortest is the one suite that every connector passes. It runs a
+// connector through the real planner, engine and ledger, and checks that
+//
+//   - values of all types arrive unchanged, at any parallelism;
+//   - a reader resumes from any position, and an enumerator from any state;
+//   - a crash before or after each step of a checkpoint keeps the guarantee.
+package connectortest
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+
+	"github.com/culvert-sync/culvert/internal/connector"
+	"github.com/culvert-sync/culvert/internal/engine"
+	"github.com/culvert-sync/culvert/internal/ledger"
+	"github.com/culvert-sync/culvert/internal/table"
+	"github.com/culvert-sync/culvert/internal/table/tabletest"
+)
+
+// Rows is how many rows each test moves.
+const Rows = 240
+
+// Subject is a connector, in one configuration, under test.
+type Subject struct {
+	// New makes an empty place, such as a folder, for rows of the table.
+	New func(t *testing.T, of *table.Table) Fixture
+	// Without names the columns of [tabletest.AllTypes] that it cannot hold.
+	Without []string
+	// Plain and Nanos choose the values, as in [tabletest.Generator].
+	Plain, Nanos bool
+}
+
+// Fixture is one place and the way to it.
+type Fixture struct {
+	Registry connector.Registry
+	// Sink is a plugin block that writes there, or empty if there is no sink.
+	Sink string
+	// Source is a block that reads what the sink wrote. With no sink, it reads
+	// [Rows] rows of its own for each lane.
+	Source string
+	// Count, for a sink with no source, returns how many rows have reached it.
+	// It is nil if the sink keeps nothing.
+	Count func() int
+}
+
+// Schema returns the `schema` block that declares a table.
+func Schema(t *table.Table) string {
+	var fields strings.Builder
+	for _, c := range t.Columns {
+		fmt.Fprintf(&fields, "%q = %q\n", c.Name, c.Type)
+	}
+	return fmt.Sprintf("schema { table = %q, fields {\n%s} }", t.ID, fields.String())
+}
+
+// Run runs the suite.
+func Run(t *testing.T, subject Subject) {
+	s := &suite{Subject: subject, data: subject.data()}
+	fixture := s.New(t, s.data.Table)
+	for _, lanes := range []int{1, 3} {
+		t.Run(fmt.Sprintf("all types arrive with %d lanes", lanes), func(t *testing.T) { s.roundTrip(t, lanes) })
+	}
+	if fixture.Source != "" {
+		t.Run("a reader resumes at any position", s.resumeReader)
+		t.Run("an enumerator resumes from any state", s.resumeEnumerator)
+		s.atEachStep(t, "the source survives a crash", []engine.Step{engine.AddSplits, engine.Record}, s.crashSource)
+	}
+	if fixture.Sink != "" {
+		lane := []engine.Step{engine.Initialize, engine.Open, engine.Write, engine.Prepare, engine.Record, engine.Commit, engine.Publish, engine.Settle}
+		s.atEachStep(t, "the sink survives a crash", append(lane, engine.Finish), func(t *testing.T, c *crash) {
+			s.crashSink(t, c, "checkpoint.interval = 60000")
+		})
+		s.atEachStep(t, "held work survives a crash", []engine.Step{engine.Record, engine.Settle, engine.Drain, engine.PublishHeld}, func(t *testing.T, c *crash) {
+			s.crashSink(t, c, "")
+		})
+	}
+}
+
+type suite struct {
+	Subject
+	data *table.Batch
+}
+
+// data returns seeded rows that their first column, a key, tells apart.
+func (s Subject) data() *table.Batch {
+	t := tabletest.AllTypes()
+	t.Columns = slices.DeleteFunc(t.Columns, func(c table.Column) bool { return slices.Contains(s.Without, c.Name) })
+	t.Columns = slices.Insert(t.Columns, 0, table.Column{Name: "id", Type: table.Of(table.BigInt)})
+	g := tabletest.NewGenerator(1)
+	g.Plain, g.Nanos = s.Plain, s.Nanos
+	batch, ids := g.Batch(t, Rows), table.NewColumnBuilder(t.Columns[0].Type)
+	for id := range int64(Rows) {
+		ids.AppendInt64(id)
+	}
+	batch.Columns[0] = ids.Finish()
+	return batch
+}
+
+// filled returns a bench whose place holds the data, if it has a sink.
+func (s *suite) filled(t *testing.T, lanes int) *bench {
+	b := s.newBench(t)
+	if b.Sink != "" {
+		b.finish(1, b.writing(fmt.Sprint("parallelism = ", lanes)))
+	}
+	return b
+}
+
+func (s *suite) roundTrip(t *testing.T, lanes int) {
+	b := s.filled(t, lanes)
+	if b.Sink == "" {
+		if rows := b.readBack(lanes); len(rows) != lanes*Rows {
+			t.Errorf("read %d rows, want %d", len(rows), lanes*Rows)
+		}
+		return
+	}
+	b.requireWritten(lanes, connector.ExactlyOnce)
+}
+
+func (s *suite) atEachStep(t *testing.T, name string, steps []engine.Step, test func(*testing.T, *crash)) {
+	for _, step := range steps {
+		for _, when := range []string{"before", "after"} {
+			t.Run(fmt.Sprintf("%s %s %s", name, when, step), func(t *testing.T) {
+				t.Parallel()
+				test(t, &crash{step: step, after: when == "after"})
+			})
+		}
+	}
+}
+
+func (s *suite) crashSink(t *testing.T, c *crash, env string) {
+	b := s.newBench(t)
+	first, second := b.writing("parallelism = 2\n"+env), b.writing("parallelism = 3\n"+env)
+	result := b.crashAndResume(1, c, first, second)
+	b.requireWritten(1, b.plan(second).Sinks[0].Guarantee)
+	for _, count := range result.Counts {
+		if count.Side == ledger.Staged || count.Rows != Rows {
+			t.Errorf("the job counts %+v", count)
+		}
+	}
+}
+
+func (s *suite) crashSource(t *testing.T, c *crash) {
+	b := s.filled(t, 2)
+	// The limit makes batches small and slow enough for checkpoints between them.
+	slow := b.reading(fmt.Sprint("checkpoint.interval = 10, read_limit.rows_per_second = ", 4*Rows))
+	resume := b.reading("checkpoint.interval = 10")
+	b.crashAndResume(2, c, slow, resume)
+	if b.Sink != "" {
+		b.requireRows(b.collected.rows(), b.plan(resume).Sinks[0].Guarantee)
+	} else if rows := b.collected.rows(); len(rows) != Rows {
+		t.Errorf("read %d rows, want %d", len(rows), Rows)
+	}
+}
+
+// requireWritten checks what the sink wrote, as well as the fixture lets us.
+func (b *bench) requireWritten(lanes int, guarantee connector.Guarantee) {
+	b.Helper()
+	switch {
+	case b.Source != "":
+		b.requireRows(b.readBack(lanes), guarantee)
+	case b.Count != nil:
+		if n := b.Count(); n < Rows || n > Rows && guarantee > connector.AtLeastOnce {
+			b.Errorf("%d rows reached a sink that is %s, want %d", n, guarantee, Rows)
+		}
+	}
+}
+
+func (b *bench) requireRows(got []string, guarantee connector.Guarantee) {
+	b.Helper()
+	if slices.Sort(got); guarantee <= connector.AtLeastOnce {
+		got = slices.Compact(got)
+	}
+	if diff := cmp.Diff(slices.Sorted(slices.Values(tabletest.Rows(b.data))), got); diff != "" {
+		b.Errorf("the rows differ, under the guarantee %q (-sent +read):\n%.3000s", guarantee, diff)
+	}
+}
