@@ -31,6 +31,7 @@ type target struct {
 	columns    []int        // of input, that make up output
 	partitions partitioning
 	newFormat  newFormat
+	buffers    bool // a file that is begun holds memory until its end
 
 	dir, tmp    string
 	naming      naming
@@ -76,7 +77,7 @@ func (s *sink) Traits() connector.SinkTraits {
 
 // target plans one table, and reports what is wrong through the options.
 func (c *sinkConfig) target(input *table.Table, files store.Store) *target {
-	t := &target{input: input, naming: c.naming(), batchSize: c.batchSize, modes: c.modes}
+	t := &target{input: input, naming: c.naming(), batchSize: c.batchSize, modes: c.modes, buffers: c.format == parquetFormat}
 	if c.single {
 		t.batchSize = math.MaxInt
 	}

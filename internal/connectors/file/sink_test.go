@@ -140,18 +140,39 @@ func TestManyPartitionsKeepMemoryBoundedAndOneFileEach(t *testing.T) {
 				rows = append(rows, fmt.Sprintf("%d,%d", round, k))
 			}
 			must(t, w.Write(t.Context(), r.batch(keyed, rows...)))
-			if held := w.(*writer).memory; held > s.maxMemory {
+			if held := w.(*writer).memory(); held > s.maxMemory {
 				t.Fatalf("holds %d bytes", held)
 			}
 		}
 		token, err := w.Prepare(t.Context(), 1)
 		must(t, err)
-		equal(t, w.(*writer).memory, 0)
+		equal(t, w.(*writer).memory(), 0)
 		must(t, w.Close())
 		r.publish(s, token)
 		equal(t, testkit.DuckDB(t, fmt.Sprintf("SELECT count(DISTINCT filename), count(DISTINCT k), count(*) FROM read_%s('%s/*/*.%[1]s', filename = true)", format, r.path("out"))),
 			fmt.Sprintf("%d|%d|%d", partitions, partitions, partitions*rounds))
 	}
+}
+
+func TestSpilledRowsKeepTheirValuesAndOrder(t *testing.T) {
+	r := newRig(t)
+	all := tabletest.AllTypes()
+	g := tabletest.NewGenerator(2)
+	batches := []*table.Batch{g.Batch(all, 20), g.Batch(all, 1), g.Batch(all, 2000), g.Batch(all, 20)}
+	s := r.sink(plainOut+"file_format_type = parquet", all)
+	s.maxMemory = 1
+	created := 0
+	r.store.before = func(op string, _ ...string) error {
+		created += strings.Count(op, "create")
+		return nil
+	}
+	r.publish(s, r.stage(s, r.lane(0, 1), 1, batches...))
+	equal(t, created, 3) // two spills, until a large batch begins the file
+	equal(t, r.tree(ownStaging), map[string]string{})
+	source := r.source(plainOut + "file_format_type = parquet")
+	chunks, err := r.chunks(source, r.splits(source)...)
+	must(t, err)
+	equal(t, rowsOf(chunks), tabletest.Rows(batches...))
 }
 
 func TestChangeRowsAreAppendedWithOneWarning(t *testing.T) {
@@ -228,7 +249,7 @@ func TestBadSinkOptions(t *testing.T) {
 		{"single_file_mode = true", diag.BadOption, "checkpoint"},
 		{"file_name_expression = orders", diag.BadOption, "is_enable_transaction"},
 		{`file_name_expression = "${transactionId}${day}"`, diag.UnsetVariable, "day"},
-		{"sink_columns = [nmae]", diag.BadOption, `mean "name"`},
+		{"sink_columns = [namee]", diag.BadOption, `mean "name"`},
 		{"sink_columns = [id, ID]", diag.BadOption, "twice"},
 		{"partition_by = [nam]", diag.BadOption, `mean "name"`},
 		{"partition_by = [id, name]", diag.BadOption, "no column"},

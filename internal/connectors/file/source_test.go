@@ -278,7 +278,7 @@ func TestBadSourceOptions(t *testing.T) {
 		{csvIn + "encoding = klingon", diag.BadOption, "klingon"},
 		{csvIn + `file_filter_pattern = "*.csv"`, diag.BadOption, "regular expression"},
 		{csvIn + `file_filter_modified_end = "today"`, diag.BadOption, "today"},
-		{csvIn + idName + "read_columns = [nmae]", diag.BadOption, `mean "name"`},
+		{csvIn + idName + "read_columns = [namee]", diag.BadOption, `mean "name"`},
 		{csvIn + idName + `quote_char = "ab"`, diag.BadOption, "job.conf:4"},
 	} {
 		_, err := r.trySource(c.block)

@@ -1,7 +1,6 @@
 package file
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"maps"
@@ -15,19 +14,17 @@ import (
 	"github.com/culvert-sync/culvert/internal/table"
 )
 
-// writerMemory is how many bytes of rows one lane holds for all its files.
-const writerMemory = 32 << 20
-
 // writer stages the files of one attempt of a lane.
 type writer struct {
 	*sink
-	lane     connector.Lane
-	tables   map[table.ID]*tableWriter
-	next     map[string]int64 // part numbers, by series
-	staged   int              // files begun
-	memory   int
-	scratch  scratch
-	finishes errgroup.Group // of files that have ended; Prepare and Close wait for it
+	lane      connector.Lane
+	tables    map[table.ID]*tableWriter
+	next      map[string]int64 // part numbers, by series
+	staged    int              // files begun
+	backlog   backlog
+	buffering map[*outFile]bool // the Parquet files that are begun
+	scratch   scratch
+	finishes  errgroup.Group // of files that have ended; Prepare and Close wait for it
 }
 
 // tableWriter holds what a lane has staged for one table since the last checkpoint.
@@ -35,14 +32,15 @@ type tableWriter struct {
 	*target
 	open openFormat
 	// A part is up to batch_size rows, in one file for each partition.
-	files map[string]*outFile // of the current part, by partition
-	rows  int
-	ended [][]*outFile
+	files  map[string]*outFile // of the current part, by partition
+	spills []string            // of the current part
+	rows   int
+	ended  [][]*outFile
 }
 
 // Open implements [connector.Sink].
 func (s *sink) Open(_ context.Context, lane connector.Lane) (connector.Writer, error) {
-	w := &writer{sink: s, lane: lane, tables: map[table.ID]*tableWriter{}, next: map[string]int64{}}
+	w := &writer{sink: s, lane: lane, tables: map[table.ID]*tableWriter{}, next: map[string]int64{}, buffering: map[*outFile]bool{}}
 	w.finishes.SetLimit(parallelSyncs)
 	for _, raw := range []connector.Token{lane.Settled, lane.Pending} {
 		t, err := decode[token]("list of staged files", raw)
@@ -106,95 +104,25 @@ func (w *writer) checkKinds(t *target, b *table.Batch) error {
 	return nil
 }
 
-// route gives each row to the file of its partition.
-func (w *writer) route(ctx context.Context, t *tableWriter, b *table.Batch) error {
-	data := b.Select(t.output, t.columns)
-	if len(t.partitions.columns) == 0 {
-		f := w.fileOf(t, "")
-		if err := f.addBatch(ctx, data); err != nil {
-			return err
-		}
-		return w.charge(ctx, f)
-	}
-	var key []byte
-	var touched []*outFile
-	byKey := map[string]*outFile{}
-	for row := range b.Rows {
-		key = t.partitions.appendKey(key[:0], b, row)
-		f := byKey[string(key)]
-		if f == nil {
-			dir, err := t.partitions.dir(b, row)
-			if err != nil {
-				return err
-			}
-			f = w.fileOf(t, dir)
-			byKey[string(key)], touched = f, append(touched, f)
-		}
-		f.addRow(data, row)
-	}
-	for _, f := range touched {
-		if err := w.charge(ctx, f); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-func (w *writer) fileOf(t *tableWriter, partition string) *outFile {
-	f := t.files[partition]
-	if f == nil {
-		w.staged++
-		staged := path.Join(w.staging(w.lane.Job, t.tmp), stagedName(w.lane, w.staged))
-		f = &outFile{store: w.store, table: t.output, open: t.open, path: staged, partition: partition}
-		t.files[partition] = f
-	}
-	return f
-}
-
-// charge counts the memory of a file that has changed.
-func (w *writer) charge(ctx context.Context, f *outFile) (err error) {
-	if f.waitingSize() >= encodeSize {
-		err = f.encodeWaiting(ctx)
-	}
-	now := f.memory()
-	w.memory, f.charged = w.memory+now-f.charged, now
-	return err
-}
-
-// relieve flushes the fattest files once the lane holds too much.
-func (w *writer) relieve(ctx context.Context) error {
-	if w.memory <= w.maxMemory {
-		return nil
-	}
-	var files []*outFile
-	for _, t := range w.tables {
-		files = slices.AppendSeq(files, maps.Values(t.files))
-	}
-	slices.SortFunc(files, func(a, b *outFile) int { return cmp.Compare(b.charged, a.charged) })
-	for _, f := range files {
-		if w.memory <= w.maxMemory*3/4 {
-			break
-		}
-		if err := errors.Join(ctx.Err(), f.flush(ctx), w.charge(ctx, f)); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
 // endPart ends the table's files, and has them synced while the lane goes on.
 func (w *writer) endPart(ctx context.Context, t *tableWriter) error {
 	var part []*outFile
 	for _, partition := range slices.Sorted(maps.Keys(t.files)) {
 		f := t.files[partition]
-		if err := errors.Join(ctx.Err(), f.end(ctx), w.charge(ctx, f)); err != nil {
+		if err := f.end(ctx); err != nil {
 			return err
 		}
 		delete(t.files, partition)
+		delete(w.buffering, f)
 		w.finishes.Go(f.out.Finish)
 		part = append(part, f)
 	}
-	if t.rows = 0; part != nil {
+	for _, spilled := range t.spills {
+		if err := w.store.Remove(ctx, spilled); err != nil {
+			return err
+		}
+	}
+	if t.spills, t.rows = nil, 0; part != nil {
 		t.ended = append(t.ended, part)
 	}
 	return nil
