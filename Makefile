@@ -1,0 +1,26 @@
+export CGO_ENABLED := 0
+export PATH := $(PATH):$(CURDIR)/.tools/duckdb/bin:$(CURDIR)/.tools/golangci-lint/bin
+
+.PHONY: build test lint cross docs bench tools
+
+build: ## bin/culvert
+	go build -trimpath -o bin/ ./cmd/...
+
+test: tools ## every test, after installing the programs that they need
+	go test -timeout 20m ./...
+
+lint:
+	@scripts/install-tool golangci-lint golangci-lint=2
+	golangci-lint run ./...
+
+cross: ## the product builds for every system that it ships on
+	for os in linux darwin windows; do GOOS=$$os go build -o /dev/null ./cmd/... || exit 1; done
+
+docs: ## rewrite the generated pages
+	go test ./e2e -run TestGeneratedPagesAreCurrent -update
+
+bench: build tools ## time culvert beside its peers; pass flags in BENCH
+	go run ./bench $(BENCH)
+
+tools:
+	@scripts/install-tool duckdb duckdb-cli=1.5

@@ -1,0 +1,99 @@
+//go:build unix
+
+package main
+
+import (
+	"bytes"
+	"fmt"
+	"os/exec"
+	"runtime"
+	"slices"
+	"strings"
+	"syscall"
+	"time"
+)
+
+// benchmark is one piece of work, done by culvert and perhaps by a peer.
+type benchmark struct {
+	name     string
+	culvert  side
+	peer     side
+	peerName string
+	// compare fails unless both sides left the same rows, and describes the output.
+	compare func() (string, error)
+}
+
+// side is one way of doing the work.
+type side struct {
+	reset   func() error // clears the output, untimed
+	command []string
+}
+
+// trials are the runs of one side.
+type trials struct {
+	times []time.Duration
+	peak  int64 // bytes resident
+}
+
+func (t *trials) median() time.Duration { return slices.Sorted(slices.Values(t.times))[len(t.times)/2] }
+
+func (t *trials) add(s side) error {
+	if err := s.reset(); err != nil {
+		return err
+	}
+	syscall.Sync() // so that no run pays for the writes of the one before
+	cmd := exec.Command(s.command[0], s.command[1:]...)
+	began := time.Now()
+	if out, err := cmd.CombinedOutput(); err != nil {
+		return fmt.Errorf("%s: %w\n%s", s.command[0], err, out)
+	}
+	t.times = append(t.times, time.Since(began))
+	resident := int64(cmd.ProcessState.SysUsage().(*syscall.Rusage).Maxrss) //nolint:unconvert // int32 on some systems
+	if runtime.GOOS != "darwin" {
+		resident *= 1024
+	}
+	t.peak = max(t.peak, resident)
+	return nil
+}
+
+// measure runs the sides in turns, after one round to warm the caches, and
+// returns a row of the table.
+func (b benchmark) measure(runs int) (string, error) {
+	var ours, theirs trials
+	for round := range runs + 1 {
+		if round == 1 {
+			ours, theirs = trials{}, trials{}
+		}
+		if err := ours.add(b.culvert); err != nil {
+			return "", err
+		}
+		if b.peer.command == nil {
+			continue
+		}
+		if err := theirs.add(b.peer); err != nil {
+			return "", err
+		}
+	}
+	described, err := b.compare()
+	if err != nil {
+		return "", err
+	}
+	if b.peer.command == nil {
+		return fmt.Sprintf("| %s | %d ms | | | %d MiB | | %s |", b.name, ours.median().Milliseconds(), ours.peak>>20, described), nil
+	}
+	our, their := ours.median().Seconds(), theirs.median().Seconds()
+	return fmt.Sprintf("| %s | %.2f s | %.2f s (%s) | **%.2f** | %d MiB | %d MiB | %s |",
+		b.name, our, their, b.peerName, our/their, ours.peak>>20, theirs.peak>>20, described), nil
+}
+
+// output runs a command and returns what it printed.
+func output(command ...string) (string, error) {
+	var stderr bytes.Buffer
+	cmd := exec.Command(command[0], command[1:]...)
+	cmd.Stderr = &stderr
+	out, err := cmd.Output()
+	if err != nil {
+		return "", fmt.Errorf("%s: %w\n%s", command[0], err, &stderr)
+	}
+	return strings.TrimSpace(string(out)), nil
+}
