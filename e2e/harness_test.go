@@ -82,9 +82,9 @@ func (d *desk) files(folder string) (names []string) {
 	return names
 }
 
-// visible lists the files that a reader of the folder would see.
-func (d *desk) visible(folder string) (names []string) {
-	for _, name := range d.files(folder) {
+// visible lists the files that a reader of the folder "out" would see.
+func (d *desk) visible() (names []string) {
+	for _, name := range d.files("out") {
 		if !strings.Contains("/"+name, "/.") {
 			names = append(names, name)
 		}

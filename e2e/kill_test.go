@@ -50,8 +50,8 @@ func TestKillsAtRandomMomentsLoseAndRepeatNothing(t *testing.T) {
 			for kills := 0; ; kills++ {
 				p := d.start("run", "job.conf", "--job-id", "1", "--json", "-i", fmt.Sprint("lanes=", 1+random.IntN(4)))
 				// Most kills land just as a commit begins to rename its files.
-				if before := len(d.visible("out")); random.IntN(4) > 0 {
-					p.until(func() bool { return len(d.visible("out")) > before })
+				if before := len(d.visible()); random.IntN(4) > 0 {
+					p.until(func() bool { return len(d.visible()) > before })
 				}
 				time.Sleep(time.Duration(random.ExpFloat64() * float64(time.Duration(1+60*random.IntN(2))*time.Millisecond)))
 				if kills < 25 && !p.ended() {
@@ -64,7 +64,7 @@ func TestKillsAtRandomMomentsLoseAndRepeatNothing(t *testing.T) {
 				break
 			}
 			d.expectSame("read_parquet('out/*/*.parquet', hive_partitioning = false)", "'in.parquet'")
-			if all, visible := d.files("out"), d.visible("out"); len(all) != len(visible) {
+			if all, visible := d.files("out"), d.visible(); len(all) != len(visible) {
 				t.Errorf("%d staged files were left behind", len(all)-len(visible))
 			}
 		})
@@ -82,8 +82,8 @@ func TestReadersNeverSeeAPartialFileAndOtherJobsKeepTheirs(t *testing.T) {
 	other.wait(3)
 
 	for range 3 {
-		before := len(d.visible("out"))
-		d.start("run", "job.conf", "--job-id", "1").await(func() bool { return len(d.visible("out")) > before }).kill()
+		before := len(d.visible())
+		d.start("run", "job.conf", "--job-id", "1").await(func() bool { return len(d.visible()) > before }).kill()
 		d.expect("SELECT count(*) = count(DISTINCT id) FROM 'out/*.parquet'", "true")
 	}
 	d.run(0, "run", "job.conf", "--restore", "1")
@@ -99,7 +99,7 @@ func TestRestoreWorksAfterAKillBeforeTheFirstCheckpoint(t *testing.T) {
 	id := strings.Fields(p.stderr.String())[4]
 	d.run(1, "run", "job.conf", "-i", "rate=10", "--restore", id).says("JOB_RUNNING")
 	p.kill()
-	if shown := d.visible("out"); len(shown) > 0 {
+	if shown := d.visible(); len(shown) > 0 {
 		t.Errorf("an unfinished batch job shows %v", shown)
 	}
 	d.run(0, "run", "job.conf", "-i", "rate=0", "--restore", id).says("FINISHED")
@@ -114,13 +114,13 @@ func TestBatchJobResumesInTheMiddleOfAFile(t *testing.T) {
 	p := d.start("run", "job.conf", "--json", "-i", "lanes=2,rate=10000").await(func() bool { return len(d.files("out")) == 2 })
 	p.signal(syscall.SIGINT)
 	s := p.wait(3).summary()
-	if s.State != "SAVEPOINT_DONE" || s.RowsRead == 0 || s.RowsRead == rows || s.RowsWritten != 0 || s.Sinks[0].Staged != s.RowsRead || len(d.visible("out")) > 0 {
-		t.Fatalf("got %+v and the files %v", s, d.visible("out"))
+	if s.State != "SAVEPOINT_DONE" || s.RowsRead == 0 || s.RowsRead == rows || s.RowsWritten != 0 || s.Sinks[0].Staged != s.RowsRead || len(d.visible()) > 0 {
+		t.Fatalf("got %+v and the files %v", s, d.visible())
 	}
 	// The printed command is what resumes, here faster and with more lanes.
 	d.command("sh", "-c", strings.Replace(s.Resume, "lanes=2,rate=10000", "lanes=3,rate=0", 1)).start().wait(0).says("200,000  rows written")
 	d.expectSame("'out/*.parquet'", "'in.parquet'")
-	if files := d.visible("out"); len(files) < 4 {
+	if files := d.visible(); len(files) < 4 {
 		t.Errorf("one file did not use all lanes: %v", files)
 	}
 }
@@ -131,8 +131,8 @@ func TestStreamingJobWithAFixedFileNameOverwritesNothingOverRestores(t *testing.
 	d.job("job.mode = STREAMING, parallelism = 2, checkpoint.interval = 100, read_limit.rows_per_second = 1000", numbered(rows/2),
 		`LocalFile { path = out, file_format_type = json, custom_filename = true, file_name_expression = "day_${now}", is_enable_transaction = false }`)
 	more := func(n int) func() bool {
-		before := len(d.visible("out"))
-		return func() bool { return len(d.visible("out")) >= before+n }
+		before := len(d.visible())
+		return func() bool { return len(d.visible()) >= before+n }
 	}
 	p := d.start("run", "job.conf", "--job-id", "5").await(more(6))
 	p.signal(syscall.SIGTERM)
@@ -141,7 +141,7 @@ func TestStreamingJobWithAFixedFileNameOverwritesNothingOverRestores(t *testing.
 
 	p = d.start("run", "job.conf", "--restore", "5").await(func() bool {
 		lines := 0
-		for _, name := range d.visible("out") {
+		for _, name := range d.visible() {
 			content, _ := os.ReadFile(d.path("out/" + name))
 			lines += strings.Count(string(content), "\n")
 		}
@@ -160,7 +160,7 @@ func TestDropDataClearsOnceAcrossSourcesCheckpointsAndAKill(t *testing.T) {
 	d.job("checkpoint.interval = 100, read_limit.rows_per_second = 1500", fmt.Sprintf(source+"\n"+source, "a", 1, "b", 3001),
 		"LocalFile { plugin_input = a, path = out, file_format_type = json, data_save_mode = DROP_DATA }\n"+
 			"LocalFile { plugin_input = b, path = out, file_format_type = json, data_save_mode = DROP_DATA }")
-	d.start("run", "job.conf", "--job-id", "1").await(func() bool { return len(d.visible("out")) >= 10 }).kill()
+	d.start("run", "job.conf", "--job-id", "1").await(func() bool { return len(d.visible()) >= 10 }).kill()
 	d.run(0, "run", "job.conf", "--job-id", "1")
 	d.expectIDs("out/*.json", 6000)
 

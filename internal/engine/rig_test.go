@@ -116,9 +116,9 @@ func (r *rig) wait(p *process, want ledger.State) Result {
 	return result
 }
 
-func (r *rig) finish(text string) Result {
+func (r *rig) finish(text string) {
 	r.Helper()
-	return r.wait(r.start(text, nil), ledger.Finished)
+	r.wait(r.start(text, nil), ledger.Finished)
 }
 
 // look returns a target once all goroutines are at rest.

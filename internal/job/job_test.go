@@ -214,7 +214,7 @@ source {
   Reader { plugin_output = orders, partiton_column = id }
   Raeder { plugin_output = other }
 }
-transfrom { Mapper {} }
+tranzform { Mapper {} }
 sink {
   Writer { plugin_input = ordres, endless = maybe }
   Clickhouse { plugin_input = other }

@@ -6,6 +6,7 @@ import (
 	"encoding/hex"
 	"log/slog"
 	"maps"
+	"path/filepath"
 	"slices"
 	"strings"
 
@@ -38,6 +39,10 @@ type planner struct {
 // Load plans the job in src. The plan is nil if the problems include an error.
 func (l Loader) Load(ctx context.Context, name string, src []byte) (*Plan, *diag.List) {
 	p := &planner{Loader: l, problems: &diag.List{}, plan: &Plan{}}
+	if strings.EqualFold(filepath.Ext(name), ".sql") {
+		p.problems.Add(diag.NotSupported.Errorf(".sql job files are not supported yet").At(diag.Pos{File: name}).Fix("write the job in HOCON or JSON"))
+		return nil, p.problems
+	}
 	l.Files.Reserved = option.TablePlaceholders
 	doc := hocon.Parse(name, src, l.Files, p.problems)
 	if doc.Root == nil {

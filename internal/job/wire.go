@@ -31,9 +31,9 @@ func (p *planner) wireSimple(chain []*block) {
 		from := chain[i]
 		b.in = []*Stream{from.out}
 		for _, name := range b.inputs {
-			switch {
-			case name == from.output:
-			case name == chain[0].output:
+			switch name {
+			case from.output:
+			case chain[0].output:
 				problem := diag.BadWiring.Errorf("%s reads the source's %q, so the %s transform would be bypassed", b.owner(), name, from.Plugin)
 				p.report(b, inputKey, problem.Fix("read the transform's plugin_output, or remove the transform"))
 			default:

@@ -39,7 +39,7 @@ type store interface {
 func (l *Ledger) Close() error { return l.db.Close() }
 
 // Lock claims a job for this process until unlock is called or the process ends,
-// however it ends. It fails at once if the job is claimed.
+// however it ends. It fails within a moment if the job is claimed.
 func (l *Ledger) Lock(ctx context.Context, job int64) (unlock func(), err error) {
 	return l.store.lock(ctx, job)
 }

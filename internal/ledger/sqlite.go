@@ -18,8 +18,12 @@ import (
 	"github.com/culvert-sync/culvert/internal/diag"
 )
 
-// busyLimit is how long a transaction waits for another process to let go.
-const busyLimit = time.Minute
+const (
+	// busyLimit is how long a transaction waits for another process to let go.
+	busyLimit = time.Minute
+	// dyingLimit is how long a process that was just killed may keep its locks.
+	dyingLimit = 500 * time.Millisecond
+)
 
 // folder is a ledger in a folder on a local disk.
 type folder string
@@ -93,15 +97,20 @@ func (f folder) lock(ctx context.Context, job int64) (func(), error) {
 		return errors.Join(do(), gate.Unlock())
 	}
 	file, locked := flock.New(f.path(fmt.Sprintf("job-%d.lock", job))), false
-	err := guarded(ctx, func() (err error) {
-		locked, err = file.TryLock()
-		return err
-	})
-	if err != nil {
-		return nil, f.explain(errors.Join(err, file.Unlock()))
-	}
-	if !locked {
-		return nil, diag.JobRunning.Errorf("job %d is being run by another process", job)
+	for deadline := time.Now().Add(dyingLimit); ; time.Sleep(10 * time.Millisecond) {
+		err := guarded(ctx, func() (err error) {
+			locked, err = file.TryLock()
+			return err
+		})
+		if err != nil {
+			return nil, f.explain(errors.Join(err, file.Unlock()))
+		}
+		if locked {
+			break
+		}
+		if time.Now().After(deadline) {
+			return nil, diag.JobRunning.Errorf("job %d is being run by another process", job).Fix("wait for it to end, or stop it")
+		}
 	}
 	return func() {
 		// A file left behind is harmless: the lock is what counts.

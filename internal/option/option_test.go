@@ -76,6 +76,7 @@ func TestValuesAreReadAsPeopleWriteThem(t *testing.T) {
 		`a.b.c = 2147483648`:          "BAD_OPTION a.b.c: \"2147483648\" is out of range",
 		`a.b.c = -6`:                  "BAD_OPTION a.b.c: -6 is too small",
 		`a { b.c = 1 }`:               `UNKNOWN_OPTION "a.b.c" is ignored, because it mixes braces and dots`,
+		`map.k = 1`:                   `UNKNOWN_OPTION "map.k" is ignored, because a dot in a key does not nest`,
 		`long = 1.5`:                  `BAD_OPTION long: "1.5" is not a whole number`,
 		`long = 1e999999`:             `BAD_OPTION long: "1e999999" is out of range`,
 		`float = [1]`:                 "BAD_OPTION float: a list is not a number",

@@ -196,7 +196,8 @@ func (s *Set) warnUnknown(block *hocon.Value, prefix string) {
 		}
 	}
 	for _, f := range block.Fields {
-		name, dotted := prefix+f.Key, strings.Contains(f.Key, ".")
+		name := prefix + f.Key
+		head, rest, dotted := strings.Cut(f.Key, ".")
 		starts := func(p string) bool { return strings.HasPrefix(name+".", p) }
 		continues := func(k string) bool { return strings.HasPrefix(k, name+".") }
 		switch {
@@ -206,11 +207,20 @@ func (s *Set) warnUnknown(block *hocon.Value, prefix string) {
 		case slices.Contains(known, name):
 			s.scope.Problems.Add(diag.UnknownOption.Warnf("%q is ignored, because it mixes braces and dots", name).
 				At(f.Pos).Fix("write it as the one key %s", name))
+		case dotted && s.takesBlock(head):
+			s.scope.Problems.Add(diag.UnknownOption.Warnf("%q is ignored, because a dot in a key does not nest", name).
+				At(f.Pos).Fix("write %s { %s ... }", head, rest))
 		default:
 			s.scope.Problems.Add(diag.UnknownOption.Warnf("%s has no option %q", s.scope.Owner, name).
 				At(f.Pos).Suggest(name, offered))
 		}
 	}
+}
+
+func (s *Set) takesBlock(name string) bool {
+	return slices.ContainsFunc(s.options, func(o *Option) bool {
+		return o.spec.Name == name && (o.spec.Type == "object" || o.spec.Type == "map")
+	})
 }
 
 func (s *Set) nested(v *hocon.Value, name string, d Declarer) error {
