@@ -65,6 +65,8 @@ type TransformConfig interface {
 // SinkPlugin makes sinks of one kind.
 type SinkPlugin struct {
 	Info
+	// Native is set if its sinks understand [table.Column.Nominal].
+	Native bool
 	// Options returns an empty configuration, for the reference and for checking
 	// a block whose tables are unknown.
 	Options func() option.Declarer
@@ -86,6 +88,8 @@ type Env struct {
 	// sources that feed it.
 	Lanes int
 	Log   *slog.Logger
+	// Secret keeps a value out of logs and errors, such as a password in a URL.
+	Secret func(value string)
 }
 
 // SourceEnv is the setting in which a source is planned.
@@ -94,6 +98,11 @@ type SourceEnv struct {
 	// DefaultID names a table that the schema does not: the block's
 	// plugin_output, or else [table.DefaultID].
 	DefaultID table.ID
+	// Native is set if all its rows go straight to sinks that understand
+	// [table.Column.Nominal], so that it may send such columns.
+	Native bool
+	// Named is set if the job sets job.name, which [SourceTraits.Remembers] needs.
+	Named bool
 }
 
 // SinkEnv is the setting in which a sink is planned.
@@ -102,6 +111,11 @@ type SinkEnv struct {
 	// Index is the sink's place in the job file, from 0.
 	Index  int
 	Tables []*table.Table
+	// Direct is set if its rows come straight from one source.
+	Direct bool
+	// Amend is set if the job only adds to what an earlier one wrote, as a replay
+	// of bad rows does. The sink must then replace and remove nothing.
+	Amend bool
 	// Decode fills a configuration from the sink's block, with t's placeholders
 	// in place. It reports whether the options are sound.
 	Decode func(t *table.Table, into option.Declarer) bool

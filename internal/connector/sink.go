@@ -30,9 +30,13 @@ type SinkTraits struct {
 	// Guarantee is the most that the sink gives.
 	Guarantee Guarantee
 	// Transactional is set if its writers are [Transactor]s. A lane has at most
-	// one open transaction. A second such sink commits as soon as it has
-	// prepared, which is at least once, or is refused if it sets Strict.
+	// one open transaction; see [Lane.Transaction].
 	Transactional bool
+	// OneWriter names a target that takes one transaction at a time. The sources
+	// of such a sink run one lane each.
+	OneWriter string
+	// AtEnd is set if no row is visible before [Finisher.Finish].
+	AtEnd bool
 	// Strict is set if the job demands exactly once of the sink.
 	Strict bool
 	// LowLatency asks for a checkpoint whenever the flush timer finds rows waiting.
@@ -78,6 +82,12 @@ type Lane struct {
 	// Pending is the token of a record that has not settled. Recovery is about to
 	// commit it; only an open transaction can turn out to be lost.
 	Pending Token
+	// Transaction is set if this writer may keep a transaction open until Commit.
+	// If not, a Transactional sink flushes instead and returns no token.
+	Transaction bool
+	// Reject takes a row that the target cannot hold, during Write or Prepare. If
+	// it returns nil the row has been set aside and the writer goes on without it.
+	Reject func(BadRow) error
 }
 
 // Token stands for work that is prepared and not yet visible. It is stored, so
@@ -151,4 +161,15 @@ type Finisher interface {
 	// job was cancelled and cannot resume. No lane will open again, so it removes
 	// all that the sink kept for the job. A crash may repeat it.
 	Finish(ctx context.Context, job Job, complete bool) error
+}
+
+// Rereader is a [Sink] whose target can be read back, to verify it or to replay
+// the bad rows in it.
+type Rereader interface {
+	// Reread returns a bounded source of what the target now holds. Its tables have
+	// the ids of the sink's own, and those of their columns that the sink writes,
+	// by the same names but in the target's types. PrimaryKey is the key that rows
+	// are written by. Tables that share a target appear once, as the first of them;
+	// as maps every id to the one that it is read as.
+	Reread(ctx context.Context) (source Source, as map[table.ID]table.ID, err error)
 }

@@ -32,6 +32,10 @@ type SourceTraits struct {
 	Unbounded bool
 	// Guarantee is the most that resuming from its positions allows.
 	Guarantee Guarantee
+	// Remembers is set if each job goes on from the one before; see [Pool.Previous].
+	Remembers bool
+	// Overlaps is set if a job reads again some rows that the one before it read.
+	Overlaps bool
 }
 
 // Split is a piece of a source's work.
@@ -53,6 +57,9 @@ type Split struct {
 type Pool interface {
 	// State returns the state given to the last Add, in this run or an earlier one.
 	State() []byte
+	// Previous returns the state with which the last finished job of this name
+	// left this source, if it Remembers. It is empty if there is none.
+	Previous() []byte
 	// Add durably stores the splits and the state together. A split whose id is
 	// already known is left as it is. Each call costs a disk sync.
 	Add(ctx context.Context, state []byte, splits ...Split) error
@@ -88,6 +95,9 @@ type Send func(Chunk) error
 type Chunk struct {
 	// Events may be empty, to move the position of an idle split.
 	Events []table.Event
+	// Bad holds the rows of this part that could not be read. The engine fails
+	// the job or sets them aside, so a reader sends them at once and goes on.
+	Bad []BadRow
 	// Position is where a Read would go on after these events. Like Split.Spec it
 	// is stored. If it is empty the split cannot resume here, and the lane takes
 	// no checkpoint until the next position or the split's end.

@@ -128,6 +128,8 @@ func (p *preview) full(samples []*Sample) bool {
 
 func (p *preview) State() []byte { return nil }
 
+func (p *preview) Previous() []byte { return nil }
+
 func (p *preview) Add(ctx context.Context, _ []byte, splits ...connector.Split) error {
 	for _, split := range splits {
 		select {

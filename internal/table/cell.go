@@ -1,6 +1,7 @@
 package table
 
 import (
+	"math"
 	"math/big"
 	"time"
 	"unsafe"
@@ -19,6 +20,13 @@ type DateTime struct {
 	Nanos   int32 // 0 to 999,999,999
 	Offset  int32 // seconds east of UTC; 0 for [Timestamp]
 }
+
+// The values that stand for "infinity" in a [Date] column and in the Seconds of
+// a [DateTime]. Their negations stand for "-infinity".
+const (
+	InfiniteDays    = math.MaxInt32
+	InfiniteSeconds = math.MaxInt64
+)
 
 const dateTimeSize = int(unsafe.Sizeof(DateTime{}))
 

@@ -44,13 +44,17 @@ type Column struct {
 	Name    string
 	Type    Type
 	NotNull bool
-	Length  int64   // of a string or bytes; 0 if unknown
+	Length  int64   // the most characters of a string, or bytes of bytes; 0 if unknown
 	Scale   *int    // fraction digits of a time or a float, or a vector's dimension
 	Default *string // as text; JSON for a nested value
 	Comment string
 	// Native is the source's own type text, in the dialect of Table.Catalog, so
 	// that a copy between two systems of one kind can keep it.
 	Native string
+	// Nominal is set on a [String] column that carries the source's own text for
+	// values of another type, such as a number of any size. Systems of another
+	// kind take the column as that type.
+	Nominal *Type
 }
 
 // ConstraintKind says what a [Key] is for.
@@ -69,6 +73,8 @@ type Key struct {
 	Name    string
 	Kind    ConstraintKind
 	Columns []KeyColumn
+	// Enforced is set if the source is known to hold no two rows with one value.
+	Enforced bool
 }
 
 // KeyColumn is one part of a [Key].

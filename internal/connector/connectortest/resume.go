@@ -23,6 +23,8 @@ type listPool struct {
 
 func (p *listPool) State() []byte { return p.state }
 
+func (p *listPool) Previous() []byte { return nil }
+
 func (p *listPool) Add(_ context.Context, state []byte, splits ...connector.Split) error {
 	for _, split := range splits {
 		if !slices.ContainsFunc(p.splits, func(known connector.Split) bool { return known.ID == split.ID }) {

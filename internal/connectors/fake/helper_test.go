@@ -46,6 +46,8 @@ type pool struct {
 
 func (p *pool) State() []byte { return p.state }
 
+func (p *pool) Previous() []byte { return nil }
+
 func (p *pool) Add(_ context.Context, state []byte, splits ...connector.Split) error {
 	p.state, p.splits = state, append(p.splits, splits...)
 	return nil

@@ -165,6 +165,8 @@ var errInjected = errors.New("injected failure")
 
 func (p *pool) State() []byte { return p.state }
 
+func (p *pool) Previous() []byte { return nil }
+
 func (p *pool) Add(_ context.Context, state []byte, splits ...connector.Split) error {
 	if p.adds++; p.adds == p.failAt {
 		return errInjected

@@ -1,0 +1,29 @@
+package diag
+
+// Problems with databases.
+var (
+	BadURL = define("BAD_URL",
+		"A JDBC URL cannot be read, or one of its parameters has a value that the driver does not take.",
+		"Compare it with the forms in docs/databases.md. Percent-encode `&`, `+` and `%` inside a parameter's value.")
+	ConnectFailed = define("CONNECT_FAILED",
+		"The database could not be reached, dropped the connection, or refused the login or the TLS settings. A running job retries all but a refusal.",
+		"Check the host, port, user, password and TLS parameters. `culvert check --connect` tries them without running the job.")
+	DatabaseBusy = define("DATABASE_BUSY",
+		"A statement waited too long for a lock, or lost a deadlock. It is retried.",
+		"If it keeps happening, find the session that holds the lock.")
+	AccessDenied = define("ACCESS_DENIED",
+		"The database user lacks a right that the job needs.",
+		"Grant it, or connect as another user.")
+	StatementFailed = define("STATEMENT_FAILED",
+		"The database refused a statement, for the reason in the message.",
+		"Check `query`, `where_condition` and `custom_sql`, and that the table still has the columns it had when the job began.")
+	NoSuchTable = define("NO_SUCH_TABLE",
+		"A table or database that the job names does not exist, or no table matches its pattern.",
+		"Check the name and its case. A sink creates missing tables unless `schema_save_mode` forbids it.")
+	RowRefused = define("ROW_REFUSED",
+		"The target cannot hold a row as it is: a value is too long or too precise, is null where it may not be, or breaks a constraint.",
+		"Mend the row or widen the column, and resume the job. To set such rows aside instead, see docs/bad-rows.md.")
+	TableMismatch = define("TABLE_MISMATCH",
+		"The target table does not suit the rows: it lacks a column or a key, a column's type cannot hold theirs, or the database cannot create a table with these names.",
+		"Alter the table, or name and cast the columns in the source's `query`.")
+)
