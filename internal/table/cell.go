@@ -36,6 +36,11 @@ func DateTimeOf(t time.Time) DateTime {
 	return DateTime{Seconds: t.Unix(), Nanos: int32(t.Nanosecond()), Offset: int32(offset)}
 }
 
+// Infinite reports whether d stands for "infinity" or "-infinity".
+func (d DateTime) Infinite() bool {
+	return d.Seconds == InfiniteSeconds || d.Seconds == -InfiniteSeconds
+}
+
 // Time returns d at its own offset.
 func (d DateTime) Time() time.Time {
 	t := time.Unix(d.Seconds, int64(d.Nanos))

@@ -163,16 +163,24 @@ func tooLong(line []byte, whole bool) error {
 // the [Decoder]: numbers may be quoted, bytes are base64, and a row is an object
 // or an array. After an error the builder is as it was.
 func AppendLiteral(into *table.ColumnBuilder, json []byte) error {
-	start, before := skipSpace(json, 0), into.Len()
-	if err := validate(json, start); err != nil {
-		if syntax, ok := errors.AsType[*syntaxError](err); ok {
-			return syntax.in(json)
+	return NewParser(into.Type())(into, json)
+}
+
+// NewParser returns [AppendLiteral] for many values of one type.
+func NewParser(t table.Type) scalar.Parser {
+	reader := newValueReader(t, scalar.Formats{})
+	return func(into *table.ColumnBuilder, json []byte) error {
+		start, before := skipSpace(json, 0), into.Len()
+		if err := validate(json, start); err != nil {
+			if syntax, ok := errors.AsType[*syntaxError](err); ok {
+				return syntax.in(json)
+			}
+			return err
+		}
+		_, err := reader.read(json, start, into)
+		if err != nil {
+			into.Truncate(before)
 		}
 		return err
 	}
-	_, err := newValueReader(into.Type(), scalar.Formats{}).read(json, start, into)
-	if err != nil {
-		into.Truncate(before)
-	}
-	return err
 }

@@ -53,6 +53,12 @@ func AppendValue(dst []byte, t table.Type, a arrow.Array, i int) []byte {
 	return appendCell(dst, newWriter(t), a, i)
 }
 
+// NewFormatter returns [AppendValue] for many cells of one type. They may be null.
+func NewFormatter(t table.Type) scalar.Formatter {
+	write := newWriter(t)
+	return func(dst []byte, a arrow.Array, i int) []byte { return appendCell(dst, write, a, i) }
+}
+
 // member writes one field of a row.
 type member struct {
 	prefix string // the comma, the key and the colon

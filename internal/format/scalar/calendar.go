@@ -87,6 +87,9 @@ func appendYear(dst []byte, year, width int) []byte {
 }
 
 func (r *reading) appendDate(dst []byte) []byte {
+	if r.year == 0 || r.year > 9999 {
+		dst = append(dst, '+')
+	}
 	dst = appendYear(dst, r.year, 4)
 	return appendTwo(append(appendTwo(append(dst, '-'), r.month), '-'), r.day)
 }

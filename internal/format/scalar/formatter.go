@@ -19,6 +19,7 @@ type Formatter func(dst []byte, a arrow.Array, i int) []byte
 type Style struct {
 	Formats
 	T         bool // a timestamp has T between date and time, not a space
+	SQL       bool // a timestamp_tz has that space too, and +00:00 for Z
 	TrimZeros bool // a decimal's fraction has no trailing zeros
 }
 
@@ -76,8 +77,12 @@ var plainFormatters = [...]Formatter{
 
 func dateFormatter(p *Pattern) Formatter {
 	return func(dst []byte, a arrow.Array, i int) []byte {
-		r := readingOfDate(int32(a.(*array.Date32).Value(i)))
-		if p != nil {
+		days := int32(a.(*array.Date32).Value(i))
+		if days == table.InfiniteDays || days == -table.InfiniteDays {
+			return appendInfinity(dst, days < 0)
+		}
+		r := readingOfDate(days)
+		if p != nil && r.ordinaryYear() {
 			return p.append(dst, &r)
 		}
 		return r.appendDate(dst)
@@ -86,7 +91,11 @@ func dateFormatter(p *Pattern) Formatter {
 
 func timeFormatter(p *Pattern) Formatter {
 	return func(dst []byte, a arrow.Array, i int) []byte {
-		r := readingOfTime(int64(a.(*array.Time64).Value(i)))
+		nanos := int64(a.(*array.Time64).Value(i))
+		if nanos < 0 || nanos >= nanosPerDay {
+			return appendSpan(dst, nanos)
+		}
+		r := readingOfTime(nanos)
 		if p != nil {
 			return p.append(dst, &r)
 		}
@@ -99,17 +108,24 @@ func timestampFormatter(zoned bool, style Style) Formatter {
 	if zoned && p.find(offsetLetters) == 0 {
 		p = nil
 	}
-	if zoned || style.T {
+	if zoned && !style.SQL || style.T {
 		between = 'T'
 	}
 	return func(dst []byte, a arrow.Array, i int) []byte {
-		r := readingOfDateTime(table.DateTimes(a)[i])
-		if r.zoned = zoned; p != nil {
+		v := table.DateTimes(a)[i]
+		if v.Infinite() {
+			return appendInfinity(dst, v.Seconds < 0)
+		}
+		r := readingOfDateTime(v)
+		if r.zoned = zoned; p != nil && r.ordinaryYear() {
 			return p.append(dst, &r)
 		}
-		if dst = r.appendClock(append(r.appendDate(dst), between)); zoned {
-			dst = r.appendISOOffset(dst)
+		switch dst = r.appendClock(append(r.appendDate(dst), between)); {
+		case !zoned:
+			return dst
+		case style.SQL:
+			return appendOffset(dst, r.offset, 5)
 		}
-		return dst
+		return r.appendISOOffset(dst)
 	}
 }

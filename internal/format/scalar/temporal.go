@@ -87,6 +87,9 @@ func (l layouts) read(text []byte) (reading, table.DateTime, error) {
 		r, ok = detectDateTime(trim(text))
 	}
 	if !ok {
+		if r, v, ok := farDateTime(trim(text)); ok && l.kind != table.Time {
+			return r, v, nil
+		}
 		return r, table.DateTime{}, l.unknown(text)
 	}
 	if l.kind == table.Time {
@@ -130,6 +133,10 @@ func dateParser(p *Pattern) Parser {
 				return nil
 			}
 		}
+		if sign := infinity(text); sign != 0 {
+			into.AppendInt32(int32(sign) * table.InfiniteDays)
+			return nil
+		}
 		r, _, err := l.read(text)
 		if err != nil {
 			return err
@@ -138,7 +145,10 @@ func dateParser(p *Pattern) Parser {
 		if instant := r.zoned && bytes.HasSuffix(trim(text), []byte("Z")); !instant && r.hour|r.minute|r.second|r.nanos != 0 {
 			return badValue(text, "has a time of day, which a date cannot hold", "declare the column as timestamp")
 		}
-		days, _ := epochDays(r.year, r.month, r.day)
+		days := r.date().Unix() / secondsPerDay
+		if max(days, -days) >= table.InfiniteDays {
+			return badValue(text, "is out of range for date", "declare the column as timestamp or string")
+		}
 		into.AppendInt32(int32(days))
 		return nil
 	}
@@ -156,7 +166,12 @@ func timeParser(p *Pattern) Parser {
 		r, v, err := l.read(text)
 		switch {
 		case err != nil:
-			return err
+			nanos, ok := span(text)
+			if !ok {
+				return err
+			}
+			into.AppendInt64(nanos)
+			return nil
 		case r.zoned:
 			return badValue(text, "has an offset, which a time cannot hold", "declare the column as string")
 		}
@@ -179,6 +194,10 @@ func timestampParser(kind table.Kind, p *Pattern) Parser {
 				into.AppendDateTime(table.DateTime{Seconds: int64(days)*secondsPerDay + int64(seconds), Nanos: int32(nanos)})
 				return nil
 			}
+		}
+		if sign := infinity(text); sign != 0 {
+			into.AppendDateTime(table.DateTime{Seconds: sign * table.InfiniteSeconds})
+			return nil
 		}
 		r, v, err := l.read(text)
 		switch {

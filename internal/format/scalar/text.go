@@ -20,13 +20,20 @@ func AppendText(dst []byte, t table.Type, a arrow.Array, i int) []byte {
 	case table.Decimal:
 		return appendDecimal(dst, a, i, t.Scale, javaDecimal)
 	case table.Date:
-		r := readingOfDate(int32(a.(*array.Date32).Value(i)))
-		return r.appendDate(dst)
+		return dateFormatter(nil)(dst, a, i)
 	case table.Time:
-		r := readingOfTime(int64(a.(*array.Time64).Value(i)))
+		nanos := int64(a.(*array.Time64).Value(i))
+		if nanos < 0 || nanos >= nanosPerDay {
+			return appendSpan(dst, nanos)
+		}
+		r := readingOfTime(nanos)
 		return r.appendShortClock(dst)
 	case table.Timestamp, table.TimestampTZ:
-		r := readingOfDateTime(table.DateTimes(a)[i])
+		v := table.DateTimes(a)[i]
+		if v.Infinite() {
+			return appendInfinity(dst, v.Seconds < 0)
+		}
+		r := readingOfDateTime(v)
 		if dst = r.appendShortClock(append(r.appendDate(dst), 'T')); t.Kind == table.TimestampTZ {
 			dst = r.appendISOOffset(dst)
 		}
