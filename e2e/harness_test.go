@@ -19,6 +19,7 @@ import (
 	"time"
 
 	"github.com/culvert-sync/culvert/internal/testkit"
+	"github.com/culvert-sync/culvert/internal/testkit/dbtest"
 )
 
 var binary string
@@ -34,6 +35,7 @@ func TestMain(m *testing.M) {
 		fmt.Printf("%v\n%s", err, out)
 	} else {
 		code = m.Run()
+		dbtest.StopAll()
 	}
 	_ = os.RemoveAll(dir)
 	os.Exit(code)
