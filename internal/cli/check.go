@@ -60,7 +60,11 @@ func (a *app) printPlan(plan *job.Plan) {
 		a.printTables(transform.Out.Tables)
 	}
 	for _, sink := range plan.Sinks {
-		a.printf("\n%s <- %s\n", sink.Vertex, inputsOf(sink.In))
+		input := inputsOf(sink.In)
+		if sink.DeadLetter {
+			input = "bad rows"
+		}
+		a.printf("\n%s <- %s\n", sink.Vertex, input)
 		if sink.Tables == nil {
 			a.printf("  guarantee: not known without --connect\n")
 			continue

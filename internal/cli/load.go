@@ -46,6 +46,7 @@ func (j *jobArgs) bind(cmd *cobra.Command) {
 // loadOptions say how a job is planned.
 type loadOptions struct {
 	offline bool
+	replay  int64
 	strict  bool      // warnings are errors
 	rows    io.Writer // where plugins print rows
 }
@@ -59,7 +60,7 @@ func (a *app) load(ctx context.Context, args *jobArgs, opts loadOptions) (*job.P
 		return nil, []*diag.Error{problem}
 	}
 	loader := job.Loader{
-		Registry: a.plugins(opts.rows), Offline: opts.offline, Secrets: a.secrets, Log: a.log,
+		Registry: a.plugins(opts.rows), Offline: opts.offline, Replay: opts.replay, Secrets: a.secrets, Log: a.log,
 		Files: hocon.Options{Variables: args.variables, LookupEnv: os.LookupEnv, ReadFile: hocon.ReadFile},
 	}
 	plan, list := loader.Load(ctx, args.path, src)

@@ -21,6 +21,8 @@ type runArgs struct {
 	jobArgs
 	id       int64
 	restore  int64
+	replay   int64 // the job whose bad rows are replayed
+	forget   bool
 	stateDir string
 	json     bool
 }
@@ -44,14 +46,20 @@ Exit codes: 0 success, 1 a bad or failed job, 2 bad usage, 3 a batch job stopped
 			return a.run(cmd.Context(), &args)
 		},
 	}
+	args.bindRun(cmd, "run under this `id`, resuming that job if it is unfinished")
+	cmd.Flags().Var((*jobID)(&args.restore), "restore", "resume the job with this `id`, which must exist")
+	cmd.Flags().BoolVar(&args.forget, "forget", false, "forget the cursors that earlier jobs of this name left, and read everything")
+	return cmd
+}
+
+// bindRun adds the flags of every command that runs a job.
+func (args *runArgs) bindRun(cmd *cobra.Command, idHelp string) {
 	args.bind(cmd)
 	flags := cmd.Flags()
-	flags.Var((*jobID)(&args.id), "job-id", "run under this `id`, resuming that job if it is unfinished")
-	flags.Var((*jobID)(&args.restore), "restore", "resume the job with this `id`, which must exist")
+	flags.Var((*jobID)(&args.id), "job-id", idHelp)
 	flags.StringVar(&args.stateDir, "state-dir", "", "keep the ledger in this `folder` (default $"+stateDirVariable+", or the user's state folder)")
 	flags.BoolVar(&args.json, "json", false, "print the summary as JSON, and nothing else on standard output")
 	_ = cmd.MarkFlagDirname("state-dir") // fails only for an unknown flag
-	return cmd
 }
 
 func (a *app) run(ctx context.Context, args *runArgs) error {
@@ -59,7 +67,7 @@ func (a *app) run(ctx context.Context, args *runArgs) error {
 	if args.json {
 		rows = a.stderr
 	}
-	plan, problems := a.load(ctx, &args.jobArgs, loadOptions{rows: rows})
+	plan, problems := a.load(ctx, &args.jobArgs, loadOptions{rows: rows, replay: args.replay})
 	if plan == nil {
 		return a.refuse(args, problems)
 	}
@@ -76,8 +84,13 @@ func (a *app) run(ctx context.Context, args *runArgs) error {
 		a.printProblem(problem, nil)
 		s.Errors = a.report([]*diag.Error{problem})
 	}
-	if result.Restorable {
-		s.Resume = a.resumeCommand(args, j.ID)
+	switch {
+	case result.Restorable && args.replay != 0:
+		s.Resume = a.commandLine("replay", args, "--job-id", args.replay)
+	case result.Restorable:
+		s.Resume = a.commandLine("run", args, "--restore", j.ID)
+	case s.RowsRejected > 0:
+		s.Replay = a.commandLine("replay", args, "--job-id", j.ID)
 	}
 	a.printSummary(s, args.json)
 	switch {
@@ -110,7 +123,9 @@ func (a *app) execute(ctx context.Context, args *runArgs, plan *job.Plan) (engin
 	defer state.Close() //nolint:errcheck // every write was synced when it was made
 
 	runner := &engine.Engine{Ledger: state, Log: a.log}
-	j, err := runner.Admit(ctx, engine.Request{Plan: plan, ID: max(args.id, args.restore), Restore: args.restore != 0, Secrets: a.secrets})
+	j, err := runner.Admit(ctx, engine.Request{
+		Plan: plan, ID: max(args.id, args.restore), Restore: args.restore != 0, Forget: args.forget, Replays: args.replay, Secrets: a.secrets,
+	})
 	if err != nil {
 		return engine.Result{}, nil, err
 	}

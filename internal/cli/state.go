@@ -57,14 +57,14 @@ func (id *jobID) Set(text string) error {
 	return nil
 }
 
-// resumeCommand returns the command line that carries on with a job. Secrets in
-// it are masked, for the user to fill in.
-func (a *app) resumeCommand(args *runArgs, id int64) string {
+// commandLine returns a command that carries on with the same job file and the
+// given id. Secrets in it are masked, for the user to fill in.
+func (a *app) commandLine(command string, args *runArgs, idFlag string, id int64) string {
 	program := a.program
 	if strings.Contains(program, "go-build") { // `go run` deletes its binary
 		program = "culvert"
 	}
-	words := []string{program, "run", args.path}
+	words := []string{program, command, args.path}
 	var hidden diag.Secrets
 	for name, value := range args.variables {
 		if secretName.MatchString(name) || a.secrets.Redact(value) != value {
@@ -77,7 +77,7 @@ func (a *app) resumeCommand(args *runArgs, id int64) string {
 	if dir := chosenStateDir(args.stateDir); dir != "" {
 		words = append(words, "--state-dir", dir)
 	}
-	words = append(words, "--restore", strconv.FormatInt(id, 10))
+	words = append(words, idFlag, strconv.FormatInt(id, 10))
 	for i, word := range words {
 		words[i] = shellQuote(word)
 	}

@@ -17,17 +17,19 @@ import (
 // summary is how a run ended. Its JSON form is what `run --json` promises.
 type summary struct {
 	// JobID is a string because a JSON number would lose its last digits.
-	JobID       string          `json:"jobId,omitempty"`
-	JobName     string          `json:"jobName,omitempty"`
-	State       ledger.State    `json:"state"`
-	Resumed     bool            `json:"resumed"`
-	Seconds     float64         `json:"seconds"`
-	RowsRead    int64           `json:"rowsRead"`
-	RowsWritten int64           `json:"rowsWritten"`
-	Sources     []tableCount    `json:"sources"`
-	Sinks       []tableCount    `json:"sinks"`
-	Errors      []problemReport `json:"errors,omitempty"`
-	Resume      string          `json:"resume,omitempty"`
+	JobID        string          `json:"jobId,omitempty"`
+	JobName      string          `json:"jobName,omitempty"`
+	State        ledger.State    `json:"state"`
+	Resumed      bool            `json:"resumed"`
+	Seconds      float64         `json:"seconds"`
+	RowsRead     int64           `json:"rowsRead"`
+	RowsWritten  int64           `json:"rowsWritten"`
+	RowsRejected int64           `json:"rowsRejected"`
+	Sources      []tableCount    `json:"sources"`
+	Sinks        []tableCount    `json:"sinks"`
+	Errors       []problemReport `json:"errors,omitempty"`
+	Resume       string          `json:"resume,omitempty"`
+	Replay       string          `json:"replay,omitempty"`
 }
 
 type tableCount struct {
@@ -37,6 +39,8 @@ type tableCount struct {
 	Bytes  int64  `json:"bytes"`
 	// Staged rows are safe, and become visible when the job finishes.
 	Staged int64 `json:"staged,omitempty"`
+	// Rejected rows went to the dead-letter sink, and are not among Rows.
+	Rejected int64 `json:"rejected,omitempty"`
 }
 
 type problemReport struct {
@@ -67,16 +71,16 @@ func summarize(plan *job.Plan, j *engine.Job, result engine.Result, took time.Du
 		Seconds: float64(took.Milliseconds()) / 1000, Sources: []tableCount{}, Sinks: []tableCount{},
 	}
 	for _, source := range plan.Sources {
-		s.Sources = append(s.Sources, countsAt(source.Vertex, source.Out.Tables, result.Counts)...)
+		for _, c := range countsAt(source.Vertex, source.Out.Tables, result.Counts) {
+			s.Sources, s.RowsRead, s.RowsRejected = append(s.Sources, c), s.RowsRead+c.Rows, s.RowsRejected+c.Rejected
+		}
 	}
 	for _, sink := range plan.Sinks {
-		s.Sinks = append(s.Sinks, countsAt(sink.Vertex, sink.Tables, result.Counts)...)
-	}
-	for _, c := range s.Sources {
-		s.RowsRead += c.Rows
-	}
-	for _, c := range s.Sinks {
-		s.RowsWritten += c.Rows
+		for _, c := range countsAt(sink.Vertex, sink.Tables, result.Counts) {
+			if s.Sinks, s.RowsRejected = append(s.Sinks, c), s.RowsRejected+c.Rejected; !sink.DeadLetter {
+				s.RowsWritten += c.Rows
+			}
+		}
 	}
 	return s
 }
@@ -97,7 +101,9 @@ func countsAt(v job.Vertex, tables []*table.Table, counts []ledger.Count) []tabl
 	}
 	for _, c := range counts {
 		switch {
-		case c.Vertex != v.Index || (c.Side == ledger.Read) != (v.Role == job.SourceRole):
+		case c.Vertex != v.Index || (c.Side == ledger.Read || c.Side == ledger.Unreadable) != (v.Role == job.SourceRole):
+		case c.Side == ledger.Unreadable || c.Side == ledger.Refused:
+			entry(c.Table).Rejected = c.Rows
 		case c.Side == ledger.Staged:
 			entry(c.Table).Staged = c.Rows
 		default:
@@ -126,11 +132,17 @@ func (a *app) printSummary(s *summary, asJSON bool) {
 		if c.Staged > 0 {
 			row[3] += fmt.Sprintf(", %s staged until the job finishes", grouped(c.Staged))
 		}
+		if c.Rejected > 0 {
+			row[3] += fmt.Sprintf(", %s set aside as bad", grouped(c.Rejected))
+		}
 		rows = append(rows, row)
 	}
 	printGrid(a.stdout, "  ", rows, 2)
 	if s.Resumed {
 		fmt.Fprintln(a.stdout, "The counts include the job's earlier runs.")
+	}
+	if s.Replay != "" {
+		fmt.Fprintf(a.stdout, "Once the bad rows or their target are mended, to write them:\n  %s\n", diag.Printable(s.Replay, ""))
 	}
 	if s.Resume != "" {
 		fmt.Fprintf(a.stdout, "To resume:\n  %s\n", diag.Printable(s.Resume, ""))

@@ -37,6 +37,8 @@ type SinkTraits struct {
 	OneWriter string
 	// AtEnd is set if no row is visible before [Finisher.Finish].
 	AtEnd bool
+	// Keyed is set if a row that comes again overwrites itself.
+	Keyed bool
 	// Strict is set if the job demands exactly once of the sink.
 	Strict bool
 	// LowLatency asks for a checkpoint whenever the flush timer finds rows waiting.

@@ -23,6 +23,15 @@ var (
 	RowRefused = define("ROW_REFUSED",
 		"The target cannot hold a row as it is: a value is too long or too precise, is null where it may not be, or breaks a constraint.",
 		"Mend the row or widen the column, and resume the job. To set such rows aside instead, see docs/bad-rows.md.")
+	TargetBehind = define("TARGET_BEHIND",
+		"A target database lacks a commit that the job has already counted: it was restored from a backup, failed over to a replica that was behind, or its `culvert_markers` rows were deleted. Going on would leave a gap.",
+		"Run the job under a new id, with a save mode that clears the target.")
+	WeakGuarantee = define("WEAK_GUARANTEE",
+		"A database sink cannot be exactly once, for the reason in the message, so a retry or a restore may repeat rows. With `is_exactly_once` the job is refused instead.",
+		"Mend the cause, or give the table a key. docs/databases.md shows the marker table, for an administrator to create.")
+	TargetNotEmpty = define("TARGET_NOT_EMPTY",
+		"The target table holds rows, and `data_save_mode` is `ERROR_WHEN_DATA_EXISTS`.",
+		"Empty the table, or choose another mode.")
 	TableMismatch = define("TABLE_MISMATCH",
 		"The target table does not suit the rows: it lacks a column or a key, a column's type cannot hold theirs, or the database cannot create a table with these names.",
 		"Alter the table, or name and cast the columns in the source's `query`.")

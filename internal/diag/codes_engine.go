@@ -32,6 +32,18 @@ var (
 	SchemaChangeRefused = define("SCHEMA_CHANGE_REFUSED",
 		"A source table changed its columns or was truncated, and a sink or a union downstream cannot follow.",
 		"Send the table to a sink that follows schema changes, or turn them off at the source.")
+	TooManyBadRows = define("TOO_MANY_BAD_ROWS",
+		"The job met more bad rows than `bad_rows.limit` allows, counting all its lanes and runs.",
+		"Look at the message and the dead-letter sink. Mend the cause or raise the limit, and resume the job.")
+	BadReplay = define("BAD_REPLAY",
+		"Bad rows cannot be replayed: their job has not ended, its dead-letter sink cannot be read back, or a row in it is still bad.",
+		"Mend or remove the row in the dead-letter sink, and run the same replay again. It repeats no row.")
+	UnfinishedRun = define("UNFINISHED_RUN",
+		"A job that reads by a cursor starts while another of the same name is unfinished. The cursor moves only when a job finishes, so the rows that the other one wrote are read again.",
+		"Nothing, if the sinks write by key. Otherwise resume that job with `--restore` instead, and give a scheduler's runs a `--job-id`.")
+	RowsOverlap = define("ROWS_OVERLAP",
+		"A source reads again the last rows of the run before, so as to miss none, and a sink appends them instead of overwriting them by key.",
+		"Give the target a key, or set `cursor_lookback = 0` and accept that rows committed late are missed.")
 	Fenced = define("FENCED",
 		"A newer attempt has taken over this job or lane, so this one may write nothing more.",
 		"Nothing: the newer attempt carries on. If there should be none, check that the state folder is on a local disk.")

@@ -7,6 +7,7 @@ import (
 
 	"github.com/culvert-sync/culvert/internal/connector"
 	"github.com/culvert-sync/culvert/internal/diag"
+	"github.com/culvert-sync/culvert/internal/job"
 	"github.com/culvert-sync/culvert/internal/ledger"
 )
 
@@ -17,15 +18,15 @@ func (l *lane) checkpoint(ctx context.Context) error {
 	l.wanted = false
 	defer func() { l.schedule(began.Add(env.CheckpointInterval)) }()
 
-	record := &ledger.Record{Checkpoint: l.entry.Checkpoint + 1}
-	splits := l.open.cut(record)
-	if len(splits) == 0 {
+	if len(l.open.moved) == 0 {
 		return nil
 	}
 	defer l.limitTime().Stop()
+	record := &ledger.Record{Checkpoint: l.entry.Checkpoint + 1}
 	if err := l.prepare(ctx, record); err != nil {
 		return err
 	}
+	splits := l.open.cut(record)
 	if err := l.step(ctx, Record, func() error { return l.entry.Record(ctx, record) }); err != nil {
 		return err
 	}
@@ -33,6 +34,7 @@ func (l *lane) checkpoint(ctx context.Context) error {
 		return err
 	}
 	l.open.gauge.reset()
+	l.bad.count = 0
 	l.earliest = time.Now().Add(env.MinPause)
 
 	if upstream, ok := l.reader.(connector.Acknowledger); ok {
@@ -55,6 +57,12 @@ func (l *lane) limitTime() *time.Timer {
 
 func (l *lane) prepare(ctx context.Context, record *ledger.Record) error {
 	for _, w := range l.writers {
+		// The dead-letter sink is last, since the others may still refuse rows.
+		if w.sink.DeadLetter {
+			if err := l.postLetters(ctx); err != nil {
+				return err
+			}
+		}
 		var token connector.Token
 		err := l.step(ctx, Prepare, func() (err error) {
 			token, err = w.Prepare(ctx, record.Checkpoint)
@@ -63,17 +71,9 @@ func (l *lane) prepare(ctx context.Context, record *ledger.Record) error {
 		if err != nil {
 			return blame(w.sink.Vertex, err)
 		}
-		if len(token) == 0 {
-			continue
+		if len(token) > 0 && w.next != "" {
+			record.Tokens = append(record.Tokens, ledger.Token{Sink: w.sink.Index, Next: w.next, Data: token})
 		}
-		// A second transaction could not commit as one with the first, so it
-		// commits now, and a crash repeats its rows.
-		if w.traits.Transactional && w.next == ledger.Nothing {
-			if err := l.commit(ctx, w, token); err != nil {
-				return err
-			}
-		}
-		record.Tokens = append(record.Tokens, ledger.Token{Sink: w.sink.Index, Next: w.next, Data: token})
 	}
 	return nil
 }
@@ -148,7 +148,7 @@ func (l *lane) recover(ctx context.Context, run ledger.Run) error {
 			if err != nil {
 				return err
 			}
-			if err := l.step(ctx, Discard, func() error { return publisher.Discard(ctx, l.describe(w.sink.Index), keep) }); err != nil {
+			if err := l.step(ctx, Discard, func() error { return publisher.Discard(ctx, l.describe(ctx, w.sink), keep) }); err != nil {
 				return blame(w.sink.Vertex, err)
 			}
 		}
@@ -158,7 +158,7 @@ func (l *lane) recover(ctx context.Context, run ledger.Run) error {
 
 func (l *lane) openWriters(ctx context.Context) error {
 	for _, sink := range l.source.Sinks {
-		w := &writer{sink: sink, traits: sink.Impl.Traits(), next: ledger.Nothing}
+		w := &writer{sink: sink, traits: sink.Impl.Traits()}
 		switch _, staged := sink.Impl.(connector.Publisher); {
 		case sink == l.source.Transaction:
 			w.next = ledger.Commit
@@ -168,7 +168,7 @@ func (l *lane) openWriters(ctx context.Context) error {
 			w.next = ledger.Hold
 		}
 		err := l.step(ctx, Open, func() (err error) {
-			if w.Writer, err = sink.Impl.Open(ctx, l.describe(sink.Index)); err == nil {
+			if w.Writer, err = sink.Impl.Open(ctx, l.describe(ctx, sink)); err == nil {
 				l.writers = append(l.writers, w)
 			}
 			return err
@@ -181,11 +181,15 @@ func (l *lane) openWriters(ctx context.Context) error {
 }
 
 // describe presents the lane to one of its sinks.
-func (l *lane) describe(sink int) connector.Lane {
-	d := connector.Lane{Job: l.job.identity, Source: l.id.Source, Index: l.id.Index, Epoch: l.entry.Epoch, Settled: l.entry.Settled[sink]}
+func (l *lane) describe(ctx context.Context, sink *job.Sink) connector.Lane {
+	d := connector.Lane{
+		Job: l.job.identity, Source: l.id.Source, Index: l.id.Index, Epoch: l.entry.Epoch,
+		Settled: l.entry.Settled[sink.Index], Transaction: sink == l.source.Transaction,
+		Reject: func(row connector.BadRow) error { return l.reject(ctx, sink.Vertex, row) },
+	}
 	if l.entry.Pending != nil {
 		for _, t := range l.entry.Pending.Tokens {
-			if t.Sink == sink {
+			if t.Sink == sink.Index {
 				d.Pending = t.Data
 			}
 		}

@@ -45,6 +45,10 @@ type Request struct {
 	ID int64
 	// Restore refuses an id that the ledger does not know.
 	Restore bool
+	// Forget makes a new job start afresh, whatever earlier ones of its name remembered.
+	Forget bool
+	// Replays is the id of the job whose bad rows the plan replays, if it does.
+	Replays int64
 	// Secrets are kept out of the failure that the ledger stores.
 	Secrets *diag.Secrets
 }
@@ -87,7 +91,7 @@ func (e *Engine) admit(ctx context.Context, r Request) (*Job, error) {
 			ID: r.ID, Name: r.Plan.Env.Name, Incarnation: hex.EncodeToString(random(5)),
 			Shape: r.Plan.Shape(), Digest: r.Plan.Digest, State: ledger.Created, Phase: ledger.Moving,
 		}
-		err = e.Ledger.Create(ctx, stored)
+		err = e.create(ctx, stored, r)
 	}
 	if err != nil {
 		return nil, err
@@ -99,6 +103,37 @@ func (e *Engine) admit(ctx context.Context, r Request) (*Job, error) {
 	}, nil
 }
 
+// create adds a new job, after looking at the jobs that it follows.
+func (e *Engine) create(ctx context.Context, j ledger.Job, r Request) error {
+	if r.Replays != 0 {
+		// A replay runs once, so it would miss the rows that are still to come.
+		switch original, err := e.Ledger.Job(ctx, r.Replays); {
+		case err != nil:
+			return err
+		case original.State != ledger.Unknowable && original.Phase != ledger.Closed:
+			return diag.BadReplay.Errorf("job %d has not ended", r.Replays).Fix("let it finish first")
+		}
+	}
+	if len(r.Plan.Remembering()) > 0 {
+		switch other, err := e.Ledger.Unfinished(ctx, j.Name); {
+		case err != nil:
+			return err
+		case other != 0:
+			diag.Log(e.Log, diag.UnfinishedRun.Warnf("job %d of the same name is unfinished, so its rows are read again", other))
+		}
+	}
+	if r.Forget {
+		if err := e.Ledger.Forget(ctx, j.Name); err != nil {
+			return err
+		}
+	}
+	return e.Ledger.Create(ctx, j)
+}
+
+// ReplayID is the id under which a job's bad rows are replayed. Being always the
+// same, it makes a second replay resume the first instead of repeating it.
+func ReplayID(job int64) int64 { return job ^ 1<<62 }
+
 func (e *Engine) checkResumable(stored ledger.Job, plan *job.Plan) error {
 	ended := stored.Updated.Format(time.DateTime)
 	switch same := stored.Digest == plan.Digest; {
@@ -109,7 +144,7 @@ func (e *Engine) checkResumable(stored ledger.Job, plan *job.Plan) error {
 		return diag.JobFinished.Errorf("a different job with the id %d finished at %s", stored.ID, ended).Fix("use another id")
 	case stored.Phase == ledger.Closed:
 		return diag.JobCancelled.Errorf("job %d was cancelled at %s and cannot resume", stored.ID, ended).Fix("use another id")
-	case stored.Shape != plan.Shape():
+	case !plan.Fits(stored.Shape):
 		return diag.JobChanged.Errorf("job %d was started as [%s], and is now [%s]", stored.ID, stored.Shape, plan.Shape()).
 			Fix("resume with the job file as it was, or use another id")
 	case !same:

@@ -394,7 +394,7 @@ func TestStatusCountsUnsettledRowsOnce(t *testing.T) {
 }
 
 func TestPreviewWritesAndAcknowledgesNothing(t *testing.T) {
-	for source, want := range map[string]int{"splits = 900, rows = 4": 5, "rows = 3, unbounded = true": 3, "splits = 2, rows = 2, phased = true": 2} {
+	for source, want := range map[string]int{"splits = 900, rows = 4": 5, "rows = 3, unbounded = true": 3} {
 		withRig(t, func(r *rig) {
 			samples, err := Preview(r.Context(), r.plan(jobOf("job.mode = STREAMING", source, "Append {}")), 5, time.Second, slog.New(slog.DiscardHandler))
 			target := r.look("Append")

@@ -34,7 +34,7 @@ type pool struct {
 
 func (p *pool) State() []byte { return p.entry.State }
 
-func (p *pool) Previous() []byte { return nil }
+func (p *pool) Previous() []byte { return p.entry.Previous }
 
 func (p *pool) Add(ctx context.Context, state []byte, splits ...connector.Split) error {
 	return p.engine.step(ctx, Point{Step: AddSplits}, func() error {

@@ -131,6 +131,9 @@ func (f *feed) read(ctx context.Context, split *ledger.Split) error {
 				rows, bytes = rows+b.Rows, bytes+b.Size()
 			}
 		}
+		for _, row := range c.Bad {
+			rows, bytes = rows+1, bytes+len(row.Row)
+		}
 		throttle(ctx, f.rows, rows)
 		throttle(ctx, f.bytes, bytes)
 		return f.put(ctx, item{split: split, Chunk: c, weight: int64(min(bytes, queueBytes))})

@@ -50,7 +50,7 @@ func (o *interim) anyFinished() bool {
 func (o *interim) advance(split *ledger.Split, c connector.Chunk) {
 	if len(c.Position) > 0 {
 		o.move(split, c.Progress).At = c.Position
-	} else if len(c.Events) > 0 {
+	} else if len(c.Events)+len(c.Bad) > 0 {
 		o.adrift[split] = true
 	}
 }
@@ -69,13 +69,16 @@ func (o *interim) move(split *ledger.Split, progress int64) *ledger.Position {
 	return p
 }
 
-func (o *interim) count(side ledger.Side, vertex int, b *table.Batch) {
-	key := countKey{side, vertex, b.Table.ID}
-	c := o.counts[key]
-	if c == nil {
-		c = &ledger.Count{Side: side, Vertex: vertex, Table: b.Table.ID.String()}
-		o.counts[key] = c
+func (o *interim) tally(side ledger.Side, vertex int, id table.ID) *ledger.Count {
+	key := countKey{side, vertex, id}
+	if o.counts[key] == nil {
+		o.counts[key] = &ledger.Count{Side: side, Vertex: vertex, Table: id.String()}
 	}
+	return o.counts[key]
+}
+
+func (o *interim) count(side ledger.Side, vertex int, b *table.Batch) {
+	c := o.tally(side, vertex, b.Table.ID)
 	c.Rows += int64(b.Rows)
 	c.Bytes += int64(b.Size())
 	if side == ledger.Read {

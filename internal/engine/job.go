@@ -70,7 +70,7 @@ func (j *Job) drive(ctx context.Context) (ledger.State, error) {
 	// The ledger is written even for a job that is being cancelled.
 	always := context.WithoutCancel(ctx)
 	var err error
-	if j.run, err = j.engine.Ledger.Start(always, j.ID, j.plan.Digest); err != nil {
+	if j.run, err = j.engine.Ledger.Start(always, j.ID, j.plan.Shape(), j.plan.Digest); err != nil {
 		return ledger.Failed, err
 	}
 	if j.phase == ledger.Moving {
@@ -80,7 +80,7 @@ func (j *Job) drive(ctx context.Context) (ledger.State, error) {
 		err = j.conclude(ctx)
 	}
 	if err == nil {
-		err = j.close(always, ledger.Finished)
+		err = j.close(always, ledger.Finished, j.plan.Remembering()...)
 	}
 	if err != nil {
 		return j.stop(ctx, err)
@@ -88,8 +88,8 @@ func (j *Job) drive(ctx context.Context) (ledger.State, error) {
 	return ledger.Finished, nil
 }
 
-func (j *Job) close(ctx context.Context, state ledger.State) error {
-	err := j.run.Close(ctx, state)
+func (j *Job) close(ctx context.Context, state ledger.State, remember ...int) error {
+	err := j.run.Close(ctx, state, remember...)
 	if err == nil {
 		j.phase = ledger.Closed
 	}

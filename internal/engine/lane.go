@@ -26,6 +26,7 @@ type lane struct {
 	route   route
 
 	open     interim
+	bad      badRows
 	timer    *time.Timer // fires when a checkpoint is due
 	due      time.Time
 	earliest time.Time // of the next timed checkpoint, by min-pause
@@ -37,7 +38,15 @@ type writer struct {
 	connector.Writer
 	sink   *job.Sink
 	traits connector.SinkTraits
-	next   ledger.Action // what its tokens need once they are recorded
+	next   ledger.Action // what its tokens need once they are recorded; empty if it has none
+}
+
+// side is where its rows are counted.
+func (w *writer) side() ledger.Side {
+	if w.next == ledger.Hold || w.traits.AtEnd {
+		return ledger.Staged
+	}
+	return ledger.Written
 }
 
 func (j *Job) newLane(id ledger.LaneID, a *attempt) *lane {
@@ -152,6 +161,11 @@ func (l *lane) take(ctx context.Context, it item) error {
 		}
 		l.wanted = true
 	}
+	for _, row := range it.Bad {
+		if err := l.reject(ctx, l.source.Vertex, row); err != nil {
+			return blame(l.source.Vertex, err)
+		}
+	}
 	for _, e := range it.Events {
 		if b, ok := e.(*table.Batch); ok {
 			l.open.count(ledger.Read, l.source.Index, b)
@@ -182,11 +196,7 @@ func (l *lane) deliver(ctx context.Context, sink *job.Sink, e table.Event) error
 	if err := l.step(ctx, Write, func() error { return w.Write(ctx, b) }); err != nil {
 		return blame(sink.Vertex, err)
 	}
-	side := ledger.Written
-	if w.next == ledger.Hold {
-		side = ledger.Staged
-	}
-	l.open.count(side, sink.Index, b)
+	l.open.count(w.side(), sink.Index, b)
 	if flush := l.job.plan.Env.FlushInterval; w.traits.LowLatency && flush > 0 && time.Until(l.due) > flush {
 		l.schedule(time.Now().Add(flush))
 	}

@@ -364,13 +364,13 @@ func (w *modelWriter) Prepare(_ context.Context, checkpoint int64) (token connec
 	name := fmt.Sprintf("%04d-%04d-%06d-%s", w.lane.Epoch.Generation, w.lane.Epoch.Attempt, checkpoint, laneKey(w.lane))
 	err = w.locked(func(t *target) error {
 		t.prepares++
-		switch w.kind {
-		case "Transaction":
+		switch {
+		case w.lane.Transaction:
 			w.token, token = name, connector.Token(name)
 			return nil
-		case "Staged":
+		case w.kind == "Staged":
 			t.staged[name], token = stagedFile{laneKey(w.lane), w.lane.Epoch, w.pending}, connector.Token(name)
-		case "Upsert":
+		case w.kind != "Append":
 			if err := w.checkFence(t); err != nil {
 				return err
 			}

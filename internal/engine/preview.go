@@ -7,9 +7,8 @@ import (
 	"slices"
 	"time"
 
-	"golang.org/x/sync/errgroup"
-
 	"github.com/culvert-sync/culvert/internal/connector"
+	"github.com/culvert-sync/culvert/internal/diag"
 	"github.com/culvert-sync/culvert/internal/job"
 	"github.com/culvert-sync/culvert/internal/table"
 )
@@ -30,31 +29,31 @@ var errEnough = errors.New("the preview has its rows")
 func Preview(ctx context.Context, plan *job.Plan, limit int, wait time.Duration, log *slog.Logger) ([]*Sample, error) {
 	var samples []*Sample
 	for _, sink := range plan.Sinks {
+		if sink.DeadLetter {
+			continue
+		}
 		for _, t := range sink.Tables {
 			samples = append(samples, &Sample{Sink: sink, Table: t})
 		}
 	}
 	for _, source := range plan.Sources {
-		p := &preview{source: source, limit: limit, log: log, splits: make(chan connector.Split)}
-		for _, s := range samples {
-			if slices.Contains(source.Sinks, s.Sink) {
-				p.samples = append(p.samples, s)
-			}
-		}
+		p := &preview{source: source, limit: limit, log: log, tolerant: plan.DeadLetter != nil}
+		p.samples = slices.DeleteFunc(slices.Clone(samples), func(s *Sample) bool { return !slices.Contains(source.Sinks, s.Sink) })
 		if err := p.run(ctx, wait); err != nil {
-			return samples, err
+			return samples, blame(source.Vertex, err)
 		}
 	}
 	return samples, nil
 }
 
-// preview runs one source. It is that source's [connector.Pool].
+// preview samples one source.
 type preview struct {
-	source  *job.Source
-	samples []*Sample
-	limit   int
-	log     *slog.Logger
-	splits  chan connector.Split
+	source   *job.Source
+	samples  []*Sample
+	fed      []*Sample // those that the current split has reached
+	limit    int
+	tolerant bool // of bad rows
+	log      *slog.Logger
 }
 
 func (p *preview) run(ctx context.Context, wait time.Duration) error {
@@ -63,60 +62,54 @@ func (p *preview) run(ctx context.Context, wait time.Duration) error {
 	if wait > 0 {
 		defer time.AfterFunc(wait, func() { cancel(errEnough) }).Stop()
 	}
-	group, ctx := errgroup.WithContext(ctx)
-	group.Go(func() error {
-		defer close(p.splits)
-		if err := guard(func() error { return p.source.Impl.Enumerate(ctx, p) }); !errors.Is(err, errEnough) {
-			return blame(p.source.Vertex, err)
+	route := newRoute(p.source.Out, p.deliver)
+	env := connector.ReaderEnv{BatchRows: p.limit, BatchBytes: table.BatchSize, Log: p.log}
+	err := eachSplit(ctx, p.source.Impl, env, func(read func(connector.Send) error) error {
+		p.fed = nil
+		if err := read(func(c connector.Chunk) error { return p.take(route, c) }); err != nil && !errors.Is(err, errEnough) {
+			return err
+		}
+		if p.full(p.samples) {
+			return errEnough
 		}
 		return nil
 	})
-	group.Go(func() error { return guard(func() error { return p.read(ctx) }) })
-	if err := group.Wait(); err != nil && !errors.Is(context.Cause(ctx), errEnough) {
-		return err
+	if errors.Is(err, errEnough) || errors.Is(context.Cause(ctx), errEnough) {
+		return nil
+	}
+	return err
+}
+
+func (p *preview) take(route route, c connector.Chunk) error {
+	for _, e := range c.Events {
+		if err := route(e); err != nil {
+			return err
+		}
+	}
+	if len(p.fed) > 0 && p.full(p.fed) {
+		return errEnough
+	}
+	for _, row := range c.Bad {
+		problem := describeBadRow(row)
+		if !p.tolerant {
+			return problem
+		}
+		problem.Warning = true
+		diag.Log(p.log, problem)
 	}
 	return nil
 }
 
-func (p *preview) read(ctx context.Context) error {
-	reader, err := p.source.Impl.Open(ctx, connector.ReaderEnv{BatchRows: p.limit, BatchBytes: table.BatchSize, Log: p.log})
-	if err != nil {
-		return blame(p.source.Vertex, err)
-	}
-	defer reader.Close() //nolint:errcheck // nothing depends on it
-	var fed []*Sample    // those that the current split has reached
-	route := newRoute(p.source.Out, func(sink *job.Sink, e table.Event) error {
-		b, ok := e.(*table.Batch)
-		for _, s := range p.samples {
-			if ok && s.Sink == sink && s.Table.ID == b.Table.ID {
-				if n := min(b.Rows, p.limit-s.rows); n > 0 {
-					s.Batches, s.rows = append(s.Batches, b.Slice(0, n)), s.rows+n
-				}
-				if !slices.Contains(fed, s) {
-					fed = append(fed, s)
-				}
+func (p *preview) deliver(sink *job.Sink, e table.Event) error {
+	b, ok := e.(*table.Batch)
+	for _, s := range p.samples {
+		if ok && s.Sink == sink && s.Table.ID == b.Table.ID {
+			if n := min(b.Rows, p.limit-s.rows); n > 0 {
+				s.Batches, s.rows = append(s.Batches, b.Slice(0, n)), s.rows+n
 			}
-		}
-		return nil
-	})
-	for split := range p.splits {
-		fed = fed[:0]
-		err := reader.Read(ctx, split, func(c connector.Chunk) error {
-			for _, e := range c.Events {
-				if err := route(e); err != nil {
-					return err
-				}
+			if !slices.Contains(p.fed, s) {
+				p.fed = append(p.fed, s)
 			}
-			if len(fed) > 0 && p.full(fed) {
-				return errEnough
-			}
-			return ctx.Err()
-		})
-		if err != nil && !errors.Is(err, errEnough) {
-			return blame(p.source.Vertex, err)
-		}
-		if p.full(p.samples) {
-			return errEnough
 		}
 	}
 	return nil
@@ -125,22 +118,3 @@ func (p *preview) read(ctx context.Context) error {
 func (p *preview) full(samples []*Sample) bool {
 	return !slices.ContainsFunc(samples, func(s *Sample) bool { return s.rows < p.limit })
 }
-
-func (p *preview) State() []byte { return nil }
-
-func (p *preview) Previous() []byte { return nil }
-
-func (p *preview) Add(ctx context.Context, _ []byte, splits ...connector.Split) error {
-	for _, split := range splits {
-		select {
-		case p.splits <- split:
-		case <-ctx.Done():
-			return context.Cause(ctx)
-		}
-	}
-	return nil
-}
-
-// Drain ends the enumeration: nothing settles in a preview, so nothing that
-// waits for that may start.
-func (p *preview) Drain(context.Context) ([]connector.Split, error) { return nil, errEnough }

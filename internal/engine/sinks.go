@@ -25,6 +25,9 @@ func eachSink[T any](ctx context.Context, j *Job, do func(context.Context, *job.
 
 // initialize runs the save modes for the tables that have not had them yet.
 func (j *Job) initialize(ctx context.Context) error {
+	if j.plan.Amends {
+		return nil
+	}
 	run := j.run
 	return eachSink(ctx, j, func(ctx context.Context, sink *job.Sink, impl connector.Initializer) error {
 		done, err := run.Initialized(ctx, sink.Index)
@@ -54,6 +57,9 @@ func (j *Job) initialize(ctx context.Context) error {
 func (j *Job) conclude(ctx context.Context) error {
 	run := j.run
 	if j.phase == ledger.Moving {
+		if err := j.checkBadRows(ctx); err != nil {
+			return err
+		}
 		if err := eachSink(ctx, j, j.verify); err != nil {
 			return err
 		}
@@ -86,12 +92,12 @@ func (j *Job) conclude(ctx context.Context) error {
 
 func (j *Job) verify(ctx context.Context, sink *job.Sink, impl connector.Verifier) error {
 	counts, err := j.engine.Ledger.Counts(ctx, j.ID)
-	if err != nil {
+	if err != nil || j.plan.Amends {
 		return err
 	}
 	rows := map[string]int64{}
 	for _, c := range counts {
-		if c.Side != ledger.Read && c.Vertex == sink.Index {
+		if (c.Side == ledger.Written || c.Side == ledger.Staged) && c.Vertex == sink.Index {
 			rows[c.Table] += c.Rows
 		}
 	}
@@ -107,8 +113,13 @@ func (j *Job) publish(ctx context.Context, sink *job.Sink, tokens []connector.To
 }
 
 func (j *Job) finish(ctx context.Context, complete bool) error {
+	run := j.run
 	return eachSink(ctx, j, func(ctx context.Context, sink *job.Sink, impl connector.Finisher) error {
-		return blame(sink.Vertex, j.engine.step(ctx, Point{Step: Finish}, func() error { return impl.Finish(ctx, j.identity, complete) }))
+		err := j.engine.step(ctx, Point{Step: Finish}, func() error { return impl.Finish(ctx, j.identity, complete) })
+		if err == nil && complete && sink.Impl.Traits().AtEnd {
+			return run.NotePublished(ctx, sink.Index)
+		}
+		return blame(sink.Vertex, err)
 	})
 }
 

@@ -13,10 +13,11 @@ import (
 
 // build plans the plugins from the sources down, so that each learns its tables.
 func (p *planner) build(ctx context.Context, sources, transforms, sinks []*block) {
-	transforms = p.wire(sources, transforms, sinks)
+	letters := p.pickDeadLetter(sinks)
+	transforms = p.wire(sources, transforms, slices.DeleteFunc(slices.Clone(sinks), func(b *block) bool { return b.deadLetter }))
 	lanes := 0
 	for _, b := range sources {
-		source := p.source(ctx, b)
+		source := p.source(ctx, b, p.native(b, slices.Concat(transforms, sinks)))
 		p.plan.Sources = append(p.plan.Sources, source)
 		if lanes += source.Lanes; lanes > MaxLanes && lanes-source.Lanes <= MaxLanes {
 			p.report(b, "parallelism", diag.TooManyPlugins.Errorf("the job has more than %d lanes", MaxLanes).Fix("lower parallelism"))
@@ -28,10 +29,15 @@ func (p *planner) build(ctx context.Context, sources, transforms, sinks []*block
 	for _, b := range sinks {
 		sink := &Sink{Vertex: b.Vertex, In: b.in}
 		sink.Tables = p.join(b, Edge{Sink: sink})
+		if b == letters {
+			sink.DeadLetter, sink.Tables, p.plan.DeadLetter = true, []*table.Table{BadRows}, sink
+		}
 		p.plan.Sinks = append(p.plan.Sinks, sink)
 	}
 	for _, source := range p.plan.Sources {
-		source.Sinks = reach(source.Out)
+		if source.Sinks = reach(source.Out); letters != nil {
+			source.Sinks = append(source.Sinks, p.plan.DeadLetter)
+		}
 	}
 	for i, b := range sinks {
 		p.sink(ctx, b, p.plan.Sinks[i])
@@ -68,7 +74,16 @@ func (p *planner) attempt(b *block, plan func() error) bool {
 	return err == nil && p.problems.Errors() == before
 }
 
-func (p *planner) source(ctx context.Context, b *block) *Source {
+// native reports whether all that read a source are sinks that read nothing else
+// and take columns in the source's own text.
+func (p *planner) native(source *block, consumers []*block) bool {
+	return !slices.ContainsFunc(consumers, func(b *block) bool {
+		return slices.Contains(b.in, source.out) &&
+			(b.Vertex.Role != SinkRole || b.plugin < 0 || !p.Registry.Sinks[b.plugin].Native || len(b.in) > 1)
+	})
+}
+
+func (p *planner) source(ctx context.Context, b *block, native bool) *Source {
 	source := &Source{Vertex: b.Vertex, Out: b.out, Lanes: p.plan.Env.Parallelism}
 	if b.options.Has("parallelism") {
 		source.Lanes = min(max(b.parallelism, 1), MaxLanes)
@@ -76,7 +91,7 @@ func (p *planner) source(ctx context.Context, b *block) *Source {
 	if b.plugin < 0 {
 		return source
 	}
-	env := connector.SourceEnv{Env: p.env(b, source.Lanes), DefaultID: table.DefaultID}
+	env := connector.SourceEnv{Env: p.env(b, source.Lanes), DefaultID: table.DefaultID, Native: native, Named: p.plan.Env.options.Has("job.name")}
 	if id, ok := table.ParseID(b.output, false); ok {
 		env.DefaultID = id
 	} else if b.output != "" {
@@ -169,6 +184,7 @@ func (p *planner) sink(ctx context.Context, b *block, sink *Sink) {
 	}
 	env := connector.SinkEnv{
 		Env: p.env(b, lanes), Index: b.Index, Tables: sink.Tables,
+		Direct: len(b.in) == 1 && b.in[0].From.Role == SourceRole, Amend: p.Replay != 0,
 		Decode: func(t *table.Table, into option.Declarer) bool { return p.decode(b, t, into) },
 	}
 	var impl connector.Sink

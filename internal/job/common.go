@@ -12,11 +12,13 @@ type Common struct {
 	output      string
 	inputs      []string
 	parallelism int
+	deadLetter  bool
 }
 
 const (
-	inputKey  = "plugin_input"
-	outputKey = "plugin_output"
+	deadLetterKey = "dead_letter"
+	inputKey      = "plugin_input"
+	outputKey     = "plugin_output"
 )
 
 // Declare implements [option.Declarer].
@@ -31,6 +33,7 @@ func (c *Common) Declare(s *option.Set) {
 		s.Harmless("parallelism", "Transforms and sinks run in the lanes of their source.")
 	}
 	if c.Role == SinkRole {
+		s.Bool(&c.deadLetter, deadLetterKey, "Take the bad rows of the whole job, and no stream.").Default("false")
 		s.Harmless("multi_table_sink_replica", "Each lane has one writer for all tables.")
 	} else {
 		s.String(&c.output, outputKey, "The name of the stream that comes out.").Alias("result_table_name")

@@ -18,6 +18,8 @@ const (
 )
 
 const (
+	badRowLimitKey = "bad_rows.limit"
+
 	defaultCheckpointInterval = 10 * time.Second
 	defaultFlushInterval      = 200 * time.Millisecond
 	shortFlushInterval        = 100 * time.Millisecond
@@ -47,6 +49,9 @@ type Env struct {
 	RowsPerSecond  int // for each lane; 0 or less is no limit
 	BytesPerSecond int
 
+	BadRowLimit int64 // negative is no limit
+
+	options   *option.Set
 	shade     string
 	shadeKeys []string
 }
@@ -54,6 +59,7 @@ type Env struct {
 // Declare implements [option.Declarer].
 func (e *Env) Declare(s *option.Set) {
 	const ms = time.Millisecond
+	e.options = s
 	s.String(&e.Name, "job.name", "The job's name in logs and summaries.").Default("SeaTunnel_Job")
 	option.Enum(s, &e.Mode, "job.mode", "A batch job ends with its input; a streaming job runs until it is stopped.", Batch, Streaming).Default("BATCH")
 	s.Int(&e.Parallelism, "parallelism", "Lanes for each source that does not set its own. Below 1 counts as 1.").Default("1").Max(MaxLanes)
@@ -71,6 +77,8 @@ func (e *Env) Declare(s *option.Set) {
 	s.Duration(&e.RetryInterval, time.Second, "job.retry.interval.seconds", "The wait before each restart.").Default("3").Min(0)
 	s.Int(&e.RowsPerSecond, "read_limit.rows_per_second", "The most rows that each lane reads in a second.")
 	s.Int(&e.BytesPerSecond, "read_limit.bytes_per_second", "The most bytes that each lane reads in a second, by the size of the values in memory.")
+	s.Int64(&e.BadRowLimit, badRowLimitKey,
+		"How many bad rows may go to the dead-letter sink before the job fails, over all its runs; -1 is no limit.").Default("0").Min(-1)
 
 	s.String(&e.shade, "shade.identifier", "`base64` decodes "+quoteAll(shadedKeys)+" at the top level of source and sink blocks.")
 	s.Strings(&e.shadeKeys, "shade.options", "More keys to decode.")

@@ -30,28 +30,66 @@ func (p *planner) judgeSinks() {
 			continue
 		}
 		for _, sink := range source.Sinks {
-			sink.Guarantee = min(sink.Guarantee, source.Impl.Traits().Guarantee)
+			if sink.Impl != nil {
+				p.judgeFlow(source, sink)
+			}
 		}
 		p.assignTransaction(source)
 	}
 }
 
+// judgeFlow weakens a sink's guarantee by that of a source that feeds it.
+func (p *planner) judgeFlow(source *Source, sink *Sink) {
+	from, to := source.Impl.Traits(), sink.Impl.Traits()
+	if to.OneWriter != "" {
+		source.Lanes = 1
+	}
+	if from.Overlaps {
+		from.Guarantee = min(from.Guarantee, connector.AtLeastOnce)
+	}
+	switch {
+	case to.Keyed && from.Guarantee == connector.AtLeastOnce:
+		from.Guarantee = connector.Idempotent
+	case from.Overlaps && !sink.DeadLetter:
+		p.problems.Add(diag.RowsOverlap.Warnf("each run of %s repeats some rows, and this sink does not write by key", source).
+			At(sink.Pos).Fix("give the target a key, or set cursor_lookback = 0"))
+	}
+	sink.Guarantee = min(sink.Guarantee, from.Guarantee)
+}
+
 // assignTransaction gives a lane's one open transaction to the sink that demands
-// it, or else to the first that can use it. Two could not commit as one.
+// it, or else to the first that can use it. Two could not commit as one, and one
+// that is held open would block any other sink of a target that has one writer.
 func (p *planner) assignTransaction(source *Source) {
-	rivals := slices.DeleteFunc(slices.Clone(source.Sinks), func(s *Sink) bool { return s.Impl == nil || !s.Impl.Traits().Transactional })
+	sinks := slices.DeleteFunc(slices.Clone(source.Sinks), func(s *Sink) bool { return s.Impl == nil })
+	rivals := slices.DeleteFunc(slices.Clone(sinks), func(s *Sink) bool { return !s.Impl.Traits().Transactional })
 	if len(rivals) == 0 {
 		return
 	}
 	strict := func(s *Sink) bool { return s.Impl.Traits().Strict }
 	source.Transaction = rivals[max(0, slices.IndexFunc(rivals, strict))]
+	cause := source.Transaction
+	for _, sink := range sinks {
+		if target := sink.Impl.Traits().OneWriter; target != "" && sink != cause && target == cause.Impl.Traits().OneWriter {
+			source.Transaction, cause = nil, sink
+			break
+		}
+	}
 	for _, sink := range rivals {
 		if sink == source.Transaction {
 			continue
 		}
-		sink.Guarantee = min(sink.Guarantee, connector.AtLeastOnce)
-		problem := diag.SinkConflict.Errorf("this sink cannot be exactly once beside the one on line %d", source.Transaction.Pos.Line)
-		problem.Warning = !strict(sink)
-		p.problems.Add(problem.At(sink.Pos).Fix("move it into a job of its own"))
+		traits := sink.Impl.Traits()
+		weaker := connector.AtLeastOnce
+		if traits.Keyed {
+			weaker = connector.Idempotent
+		}
+		sink.Guarantee = min(sink.Guarantee, weaker)
+		if sink == cause && !traits.Strict {
+			continue // the other sink's warning names this one
+		}
+		problem := diag.SinkConflict.Errorf("this sink cannot be exactly once beside the one on line %d", cause.Pos.Line)
+		problem.Warning = !traits.Strict
+		p.problems.Add(problem.At(sink.Pos).Fix("give one of them another target or a job of its own"))
 	}
 }

@@ -23,6 +23,8 @@ type Loader struct {
 	Files hocon.Options
 	// Offline plans without contacting anything; see [connector.Env].
 	Offline bool
+	// Replay, if not 0, plans to write the bad rows that the job of this id set aside.
+	Replay int64
 	// Secrets is told of every secret in the job.
 	Secrets *diag.Secrets
 	Log     *slog.Logger
@@ -60,6 +62,9 @@ func (l Loader) Load(ctx context.Context, name string, src []byte) (*Plan, *diag
 		return nil, p.problems
 	}
 	p.build(ctx, sources, transforms, sinks)
+	if l.Replay != 0 && p.problems.Errors() == 0 {
+		p.replay(ctx, doc.Root.Pos)
+	}
 	if p.problems.Errors() > 0 {
 		return nil, p.problems
 	}

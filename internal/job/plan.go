@@ -24,6 +24,11 @@ type Plan struct {
 	Sources    []*Source
 	Transforms []*Transform // each after those that it reads
 	Sinks      []*Sink
+	// DeadLetter is the one of Sinks that takes bad rows, if any.
+	DeadLetter *Sink
+	// Amends is set for a replay, which adds to the output of another job. It runs
+	// no save mode, and its totals are not judged.
+	Amends bool
 	// Digest changes with anything in the resolved job but its secrets.
 	Digest string
 }
@@ -74,7 +79,8 @@ type Source struct {
 	Impl  connector.Source // nil if an offline plan could not make it
 	Lanes int
 	Out   *Stream
-	// Sinks are those that its rows reach, in the job file's order.
+	// Sinks are those that its rows reach, in the job file's order, and then the
+	// dead-letter sink.
 	Sinks []*Sink
 	// Transaction is the one of Sinks that may keep a transaction open across a
 	// lane's record, if any.
@@ -96,21 +102,45 @@ type Sink struct {
 	In     []*Stream
 	Tables []*table.Table
 	// Guarantee is the weakest of its own and its sources'.
-	Guarantee connector.Guarantee
+	Guarantee  connector.Guarantee
+	DeadLetter bool
 }
 
 // Shape describes what stored state depends on: the mode, and which sinks each
-// source reaches. A job resumes only under a plan of the same shape.
+// source reaches.
 func (p *Plan) Shape() string {
+	if p.DeadLetter == nil {
+		return p.flow()
+	}
+	return p.flow() + "; bad rows -> " + p.DeadLetter.String()
+}
+
+// Fits reports whether the plan can resume from state of the given shape. It may
+// add a dead-letter sink, since that is the answer to a job that failed on a row.
+func (p *Plan) Fits(shape string) bool { return shape == p.Shape() || shape == p.flow() }
+
+func (p *Plan) flow() string {
 	parts := []string{string(p.Env.Mode)}
 	for _, source := range p.Sources {
-		sinks := make([]string, len(source.Sinks))
-		for i, sink := range source.Sinks {
-			sinks[i] = sink.String()
+		var sinks []string
+		for _, sink := range source.Sinks {
+			if !sink.DeadLetter {
+				sinks = append(sinks, sink.String())
+			}
 		}
 		parts = append(parts, source.String()+" -> "+strings.Join(sinks, ", "))
 	}
 	return strings.Join(parts, "; ")
+}
+
+// Remembering lists the sources that go on from the last job of the same name.
+func (p *Plan) Remembering() (sources []int) {
+	for _, source := range p.Sources {
+		if source.Impl.Traits().Remembers {
+			sources = append(sources, source.Index)
+		}
+	}
+	return sources
 }
 
 // reach returns the sinks downstream of a stream, in the job file's order.

@@ -13,6 +13,8 @@ type Enumerator struct {
 	attempt int64
 	// State is what the last Add stored, in this attempt or an earlier one.
 	State []byte
+	// Previous is what the last finished job of this name remembered of the source.
+	Previous []byte
 }
 
 // RegisterEnumerator admits an attempt that is newer than any before it.
@@ -24,6 +26,7 @@ func (r Run) RegisterEnumerator(ctx context.Context, source int, attempt int64) 
 			RETURNING state`, r.Job, source, r.Generation, attempt).into(&e.State) {
 			return fenced(r.Job)
 		}
+		tx.row(`SELECT m.state FROM memories m, jobs j WHERE j.id = $1 AND m.name = j.name AND m.source = $2`, r.Job, source).into(&e.Previous)
 		return nil
 	})
 }

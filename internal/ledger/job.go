@@ -71,6 +71,27 @@ func (l *Ledger) Job(ctx context.Context, id int64) (Job, error) {
 	return j, err
 }
 
+// Unfinished returns the id of the newest job of a name if it can resume, or else 0.
+func (l *Ledger) Unfinished(ctx context.Context, name string) (id int64, err error) {
+	err = l.read(ctx, func(tx *tx) error {
+		var phase Phase
+		tx.row(`SELECT id, phase FROM jobs WHERE name = $1 ORDER BY created_ms DESC, id DESC LIMIT 1`, name).into(&id, &phase)
+		if phase == Closed {
+			id = 0
+		}
+		return nil
+	})
+	return id, err
+}
+
+// Forget drops what the jobs of a name have remembered.
+func (l *Ledger) Forget(ctx context.Context, name string) error {
+	return l.write(ctx, func(tx *tx) error {
+		tx.exec(`DELETE FROM memories WHERE name = $1`, name)
+		return nil
+	})
+}
+
 // Prune forgets the jobs that were closed before the given time. A job that can
 // resume is never forgotten.
 func (l *Ledger) Prune(ctx context.Context, before time.Time) error {
@@ -86,9 +107,11 @@ type Side string
 
 // The sides.
 const (
-	Read    Side = "read"    // by a source
-	Written Side = "written" // by a sink, and visible in its target
-	Staged  Side = "staged"  // by a sink, and held until the job's end
+	Read       Side = "read"       // by a source
+	Written    Side = "written"    // by a sink, and visible in its target
+	Unreadable Side = "unreadable" // bad rows that a source set aside
+	Refused    Side = "refused"    // bad rows that a sink set aside
+	Staged     Side = "staged"     // by a sink, and held until the job's end
 )
 
 // Count is the rows of one table at one source or sink.

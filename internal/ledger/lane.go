@@ -39,7 +39,6 @@ const (
 	Commit  Action = "commit"  // an open transaction, which may have died
 	Publish Action = "publish" // staged work, before the record settles
 	Hold    Action = "hold"    // staged work, for the committer at the job's end
-	Nothing Action = "nothing" // committed before it was recorded
 )
 
 // Lane is the right of one attempt to write a lane's state. Claim may overlap

@@ -15,12 +15,12 @@ type Run struct {
 }
 
 // Start begins a new generation of a job, which shuts out all earlier writers.
-// The digest is that of the job that is about to run.
-func (l *Ledger) Start(ctx context.Context, job int64, digest string) (Run, error) {
+// The shape and digest are those of the plan that is about to run.
+func (l *Ledger) Start(ctx context.Context, job int64, shape, digest string) (Run, error) {
 	r := Run{ledger: l, Job: job}
 	err := l.write(ctx, func(tx *tx) error {
-		if !tx.row(`UPDATE jobs SET generation = generation + 1, digest = $2 WHERE id = $1 AND phase <> $3 RETURNING generation`,
-			job, digest, Closed).into(&r.Generation) {
+		if !tx.row(`UPDATE jobs SET generation = generation + 1, shape = $2, digest = $3 WHERE id = $1 AND phase <> $4 RETURNING generation`,
+			job, shape, digest, Closed).into(&r.Generation) {
 			return fenced(job)
 		}
 		r.fenceAll(tx, Scheduled)
@@ -167,9 +167,15 @@ func (r Run) NotePublished(ctx context.Context, sink int) error {
 	})
 }
 
-// Close ends the job for good in the given state. Only its summary and counts stay.
-func (r Run) Close(ctx context.Context, state State) error {
+// Close ends the job for good in the given state. Only its summary and counts
+// stay, and for the next job of its name the state of the sources to remember.
+func (r Run) Close(ctx context.Context, state State, remember ...int) error {
 	return r.write(ctx, func(tx *tx) error {
+		for _, source := range remember {
+			tx.exec(`INSERT INTO memories (name, source, state)
+				SELECT j.name, e.source, e.state FROM jobs j, enumerators e WHERE j.id = $1 AND e.job = $1 AND e.source = $2
+				ON CONFLICT (name, source) DO UPDATE SET state = excluded.state`, r.Job, source)
+		}
 		for _, name := range workTables {
 			tx.exec(`DELETE FROM `+name+` WHERE job = $1`, r.Job)
 		}

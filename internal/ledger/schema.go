@@ -74,6 +74,12 @@ var migrations = [][]string{{
 		row_count  BIGINT NOT NULL,
 		byte_count BIGINT NOT NULL,
 		PRIMARY KEY (job, side, vertex, table_id))`,
+}, {
+	`CREATE TABLE memories (
+		name   TEXT NOT NULL,
+		source INTEGER NOT NULL,
+		state  BYTEA,
+		PRIMARY KEY (name, source))`,
 }}
 
 // workTables hold what a job needs only while it can resume.

@@ -1,0 +1,110 @@
+package engine
+
+import (
+	"context"
+	"log/slog"
+	"math"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/culvert-sync/culvert/internal/connector"
+	"github.com/culvert-sync/culvert/internal/job"
+	"github.com/culvert-sync/culvert/internal/table"
+)
+
+// ReadAll reads a bounded source to its end, with no ledger and without
+// acknowledging anything. One goroutine calls deliver and bad.
+func ReadAll(ctx context.Context, source connector.Source, log *slog.Logger, deliver func(*table.Batch) error, bad func(connector.BadRow) error) error {
+	env := connector.ReaderEnv{BatchRows: math.MaxUint16, BatchBytes: table.BatchSize, Log: log}
+	return eachSplit(ctx, source, env, func(read func(connector.Send) error) error {
+		return read(func(c connector.Chunk) error {
+			for _, e := range c.Events {
+				if b, ok := e.(*table.Batch); ok && b.Rows > 0 {
+					if err := deliver(b); err != nil {
+						return err
+					}
+				}
+			}
+			for _, row := range c.Bad {
+				if err := bad(row); err != nil {
+					return err
+				}
+			}
+			return ctx.Err()
+		})
+	})
+}
+
+// Scan is [ReadAll] through a source's transforms: deliver gets what each sink would.
+func Scan(ctx context.Context, source *job.Source, log *slog.Logger, deliver func(*job.Sink, *table.Batch) error, bad func(connector.BadRow) error) error {
+	route := newRoute(source.Out, func(sink *job.Sink, e table.Event) error { return deliver(sink, e.(*table.Batch)) })
+	return blame(source.Vertex, ReadAll(ctx, source.Impl, log, func(b *table.Batch) error { return route(b) }, bad))
+}
+
+// eachSplit runs a source's enumerator, and calls visit for each split in turn
+// with the means to read it.
+func eachSplit(ctx context.Context, source connector.Source, env connector.ReaderEnv, visit func(read func(connector.Send) error) error) error {
+	pool := &handPool{splits: make(chan *connector.Split), known: map[string]bool{}}
+	group, ctx := errgroup.WithContext(ctx)
+	group.Go(func() error {
+		defer close(pool.splits)
+		return guard(func() error { return source.Enumerate(ctx, pool) })
+	})
+	group.Go(func() error {
+		return guard(func() error {
+			reader, err := source.Open(ctx, env)
+			if err != nil {
+				return err
+			}
+			defer reader.Close() //nolint:errcheck // nothing depends on it
+			for split := range pool.splits {
+				if split == nil {
+					continue
+				}
+				if err := visit(func(send connector.Send) error { return reader.Read(ctx, *split, send) }); err != nil {
+					return err
+				}
+			}
+			return nil
+		})
+	})
+	return group.Wait()
+}
+
+// handPool is a [connector.Pool] that hands each split straight to one reader.
+type handPool struct {
+	splits chan *connector.Split // the reader takes a nil only once it is idle
+	known  map[string]bool
+	added  []connector.Split
+	state  []byte
+}
+
+func (p *handPool) State() []byte    { return p.state }
+func (p *handPool) Previous() []byte { return nil }
+
+func (p *handPool) Add(ctx context.Context, state []byte, splits ...connector.Split) error {
+	p.state = state
+	for _, split := range splits {
+		if p.known[split.ID] {
+			continue
+		}
+		p.known[split.ID], p.added = true, append(p.added, split)
+		if err := p.hand(ctx, &split); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (p *handPool) Drain(ctx context.Context) ([]connector.Split, error) {
+	return p.added, p.hand(ctx, nil)
+}
+
+func (p *handPool) hand(ctx context.Context, split *connector.Split) error {
+	select {
+	case p.splits <- split:
+		return nil
+	case <-ctx.Done():
+		return context.Cause(ctx)
+	}
+}
