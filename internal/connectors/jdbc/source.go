@@ -1,0 +1,215 @@
+package jdbc
+
+import (
+	"context"
+	_ "embed"
+	"log/slog"
+	"slices"
+
+	"github.com/culvert-sync/culvert/internal/connector"
+	"github.com/culvert-sync/culvert/internal/connectors/jdbc/dialect"
+	"github.com/culvert-sync/culvert/internal/connectors/jdbc/split"
+	"github.com/culvert-sync/culvert/internal/diag"
+	"github.com/culvert-sync/culvert/internal/table"
+)
+
+//go:embed source.md
+var sourceNotes string
+
+// Source returns the source of tables and queries in databases of these kinds.
+func Source(dialects ...dialect.Dialect) connector.SourcePlugin {
+	return connector.SourcePlugin{
+		Info: connector.Info{Name: "Jdbc", Summary: "Reads tables or queries from PostgreSQL, MySQL, MariaDB or SQLite.", Notes: sourceNotes},
+		New:  func() connector.SourceConfig { return &sourceConfig{dialects: dialects} },
+	}
+}
+
+// source is a planned Jdbc source.
+type source struct {
+	server dialect.Server
+	log    *slog.Logger
+	lanes  int
+	inputs []*sourceInput
+	byID   map[string]*sourceInput
+}
+
+// sourceInput says how one table is read.
+type sourceInput struct {
+	out     *table.Table
+	columns []table.Column // those of out, by their names in the database
+	scope   string
+	name    table.ID // of the table that is read, unless query is set
+	query   string
+	filter  string // where_condition
+	bounds *sourceBounds
+	cursor *sourceCursor
+
+	// key is what it is cut by. It has no columns if there is nothing.
+	key split.Key
+	// slice is set if cutting by storage, where the database can, is better than by key.
+	slice    bool
+	goal     split.Goal
+	estimate int64 // of the table's rows, or -1
+}
+
+// sourceBounds are the numbers outside which a job reads no rows.
+type sourceBounds struct {
+	column       table.Column
+	lower, upper string
+}
+
+// targetRead asks for these columns of a table, in order, as batches of as.
+type targetRead struct {
+	name    table.ID
+	columns []string
+	as      *table.Table
+}
+
+// tableSource returns a source that reads each table whole, as one split.
+func tableSource(server dialect.Server, log *slog.Logger, tables []targetRead) connector.Source {
+	s := newSource(server, log, 1)
+	for _, t := range tables {
+		columns := slices.Clone(t.as.Columns)
+		for i, name := range t.columns {
+			columns[i].Name = name
+		}
+		s.add(&sourceInput{out: t.as, columns: columns, scope: server.Scope(t.name), name: t.name, estimate: -1})
+	}
+	return s
+}
+
+func newSource(server dialect.Server, log *slog.Logger, lanes int) *source {
+	return &source{server: server, log: log, lanes: lanes, byID: map[string]*sourceInput{}}
+}
+
+func (s *source) add(in *sourceInput) { s.inputs, s.byID[in.id()] = append(s.inputs, in), in }
+
+func (s *source) Tables() []*table.Table {
+	tables := make([]*table.Table, len(s.inputs))
+	for i, in := range s.inputs {
+		tables[i] = in.out
+	}
+	return tables
+}
+
+func (s *source) Traits() connector.SourceTraits {
+	traits := connector.SourceTraits{Guarantee: connector.ExactlyOnce}
+	for _, in := range s.inputs {
+		if in.cursor != nil {
+			traits.Remembers, traits.Overlaps = true, traits.Overlaps || in.cursor.overlaps()
+		}
+	}
+	return traits
+}
+
+// Probe implements [connector.Prober]. It finds tables that may be described but not read.
+func (s *source) Probe(ctx context.Context) error {
+	session := &sourceSession{server: s.server}
+	defer session.close()
+	for _, in := range s.inputs {
+		err := session.do(ctx, in.scope, func(conn dialect.Conn) error {
+			_, err := conn.Values(ctx, in.rows(s.server, "").And(sourceNoRows()).Select(), in.columns)
+			return err
+		})
+		if err != nil {
+			return in.blame(err)
+		}
+	}
+	return nil
+}
+
+func sourceNoRows() split.Condition { return split.Literal("1 = 0") }
+
+func (in *sourceInput) id() string { return in.out.ID.String() }
+
+// label names the input in a message.
+func (in *sourceInput) label() string {
+	switch {
+	case in.query == "":
+		return "the table " + in.name.String()
+	case in.out.ID == table.DefaultID:
+		return "the query"
+	}
+	return "the query for " + in.id()
+}
+
+// blame names the input in an error, which keeps its code and may still be retried.
+func (in *sourceInput) blame(err error) error {
+	if err == nil {
+		return nil
+	}
+	cause := diag.From(err, diag.StatementFailed)
+	return cause.Code.Errorf("%s: %w", in.label(), err).Fix("%s", cause.Hint)
+}
+
+// rows returns all that the job reads of the input, or of one slice of its table.
+func (in *sourceInput) rows(syntax dialect.Syntax, slice string) split.Relation {
+	r := split.Relation{Syntax: syntax, Columns: in.columns}
+	if in.query == "" {
+		r.From = syntax.Table(in.name)
+	} else {
+		r.From = "(" + in.query + "\n) tmp"
+	}
+	if slice != "" {
+		r.Where = split.Literal(slice)
+	}
+	if in.filter != "" {
+		// The filter is the user's text up to its end, and may call the rows tmp.
+		switch {
+		case slice != "":
+			r.From, r.Where = "("+r.Select().SQL+") tmp", nil
+		case in.query == "":
+			r.From += " tmp"
+		}
+		r.From = "(" + r.Select().SQL + " " + in.filter + "\n) filtered"
+	}
+	if b := in.bounds; b != nil {
+		r = r.And(split.OrNull(split.All(split.Test(b.column, ">= "+b.lower), split.Test(b.column, "<= "+b.upper)), b.column))
+	}
+	return r
+}
+
+// sourceSession is at most one connection, opened when it is needed.
+type sourceSession struct {
+	server dialect.Server
+	scope  string
+	conn   dialect.Conn
+}
+
+// do runs work that is safe to repeat.
+func (s *sourceSession) do(ctx context.Context, scope string, work func(dialect.Conn) error) error {
+	return s.try(ctx, scope, work, func() bool { return true })
+}
+
+// try runs work. A connection may have died while it was idle, so if an old one
+// fails and repeatable agrees, a new one gets the work at once.
+func (s *sourceSession) try(ctx context.Context, scope string, work func(dialect.Conn) error, repeatable func() bool) error {
+	if s.scope != scope {
+		s.close()
+	}
+	for {
+		old := s.conn != nil
+		if !old {
+			conn, err := s.server.Connect(ctx, scope)
+			if err != nil {
+				return err
+			}
+			s.conn, s.scope = conn, scope
+		}
+		err := work(s.conn)
+		if err == nil {
+			return nil
+		}
+		s.close()
+		if !old || !diag.IsTransient(err) || ctx.Err() != nil || !repeatable() {
+			return err
+		}
+	}
+}
+
+func (s *sourceSession) close() {
+	if s.conn != nil {
+		_ = s.conn.Close() // it wrote nothing
+		s.conn = nil
+	}
+}
