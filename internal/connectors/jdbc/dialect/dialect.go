@@ -219,6 +219,12 @@ type Slicer interface {
 	Slices(ctx context.Context, name table.ID, n int) (conditions []string, layout string, err error)
 }
 
+// Adapter is a [Conn] in which some columns hold values of any type.
+type Adapter interface {
+	// Adapt returns a described column in the type that it takes a source's values in.
+	Adapt(target, source table.Column) table.Column
+}
+
 // Snapshotter is a [Conn] whose view of the data other sessions can share.
 type Snapshotter interface {
 	// Export starts a transaction that lasts until Close, and names its view.
