@@ -24,3 +24,4 @@ bench: build tools ## time culvert beside its peers; pass flags in BENCH
 
 tools:
 	@scripts/install-tool duckdb duckdb-cli=1.5
+	@scripts/install-servers
