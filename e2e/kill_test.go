@@ -178,7 +178,7 @@ func TestSecondSignalCancels(t *testing.T) {
 		"LocalFile { plugin_input = n, path = out, file_format_type = json }\nConsole { plugin_input = n, log.print.delay.ms = 60000 }")
 	p := d.start("run", "job.conf", "--job-id", "1")
 	p.await(func() bool { return strings.Contains(p.stdout.String(), "rowIndex=1") }).signal(syscall.SIGINT)
-	p.awaitLog("taking a savepoint").signal(syscall.SIGINT)
+	p.awaitLog("a second signal").signal(syscall.SIGINT)
 	p.wait(3).says("CANCELED").neverSays("--restore")
 	if left := d.files("out"); len(left) > 0 {
 		t.Errorf("a cancelled job left %v", left)

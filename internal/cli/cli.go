@@ -68,7 +68,7 @@ func (a *app) root() *cobra.Command {
 		SilenceUsage:  true,
 	}
 	root.SetVersionTemplate("culvert {{.Version}}\n")
-	root.AddCommand(a.runCommand(), a.replayCommand(), a.checkCommand(), a.previewCommand(), a.pluginsCommand(), a.explainCommand(), a.versionCommand())
+	root.AddCommand(a.runCommand(), a.replayCommand(), a.discardCommand(), a.checkCommand(), a.previewCommand(), a.verifyCommand(), a.pluginsCommand(), a.explainCommand(), a.versionCommand())
 	return root
 }
 

@@ -11,6 +11,7 @@ import (
 	"github.com/culvert-sync/culvert/internal/diag"
 	"github.com/culvert-sync/culvert/internal/hocon"
 	"github.com/culvert-sync/culvert/internal/job"
+	"github.com/culvert-sync/culvert/internal/localpath"
 	"github.com/culvert-sync/culvert/internal/option"
 )
 
@@ -45,10 +46,11 @@ func (j *jobArgs) bind(cmd *cobra.Command) {
 
 // loadOptions say how a job is planned.
 type loadOptions struct {
-	offline bool
-	replay  int64
-	strict  bool      // warnings are errors
-	rows    io.Writer // where plugins print rows
+	stateDir string // as the flag gives it
+	offline  bool
+	replay   int64
+	strict   bool      // warnings are errors
+	rows     io.Writer // where plugins print rows
 }
 
 // load plans a job and prints its problems. The plan is nil if any is an error.
@@ -62,6 +64,10 @@ func (a *app) load(ctx context.Context, args *jobArgs, opts loadOptions) (*job.P
 	loader := job.Loader{
 		Registry: a.plugins(opts.rows), Offline: opts.offline, Replay: opts.replay, Secrets: a.secrets, Log: a.log,
 		Files: hocon.Options{Variables: args.variables, LookupEnv: os.LookupEnv, ReadFile: hocon.ReadFile},
+	}
+	loader.Keep = map[string]string{localpath.Real(args.path): "the job file"}
+	if dir, err := stateDir(opts.stateDir); err == nil {
+		loader.Keep[localpath.Real(dir)] = "the state folder"
 	}
 	plan, list := loader.Load(ctx, args.path, src)
 	problems := list.All()

@@ -4,9 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
-	"os/signal"
-	"syscall"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -22,6 +19,7 @@ type runArgs struct {
 	id       int64
 	restore  int64
 	replay   int64 // the job whose bad rows are replayed
+	discard  bool
 	forget   bool
 	stateDir string
 	json     bool
@@ -67,7 +65,7 @@ func (a *app) run(ctx context.Context, args *runArgs) error {
 	if args.json {
 		rows = a.stderr
 	}
-	plan, problems := a.load(ctx, &args.jobArgs, loadOptions{rows: rows, replay: args.replay})
+	plan, problems := a.load(ctx, &args.jobArgs, loadOptions{rows: rows, replay: args.replay, stateDir: args.stateDir, offline: args.finished(ctx)})
 	if plan == nil {
 		return a.refuse(args, problems)
 	}
@@ -92,20 +90,40 @@ func (a *app) run(ctx context.Context, args *runArgs) error {
 	case s.RowsRejected > 0:
 		s.Replay = a.commandLine("replay", args, "--job-id", j.ID)
 	}
-	a.printSummary(s, args.json)
-	switch {
+	switch err := a.printSummary(s, args.json); {
+	case err != nil:
+		return a.fail(diag.PrintFailed.Errorf("job %d ended as %s, but its summary could not be printed: %w", j.ID, result.State, err))
 	case result.State == ledger.Failed:
 		return exitFailed
-	case result.State != ledger.Finished && plan.Env.Mode == job.Batch:
+	case result.State != ledger.Finished && !args.discard && plan.Env.Mode == job.Batch:
 		return exitUnfinished
 	}
 	return nil
 }
 
+// finished reports whether the id is that of a job that has finished. Such a job
+// is planned offline, since its input may be gone by now. Any error with the
+// ledger is left for the run to report.
+func (args *runArgs) finished(ctx context.Context) bool {
+	id := max(args.id, args.restore)
+	dir, err := stateDir(args.stateDir)
+	if id == 0 || args.replay != 0 || err != nil {
+		return false
+	}
+	state, err := ledger.Open(ctx, dir)
+	if err != nil {
+		return false
+	}
+	defer state.Close() //nolint:errcheck // nothing was written
+	stored, err := state.Job(ctx, id)
+	// One that is about to be pruned would start anew, and needs a whole plan.
+	return err == nil && stored.State == ledger.Finished && time.Since(stored.Updated) < engine.History-time.Hour
+}
+
 // refuse ends a run whose job never started. Its problems have been printed.
 func (a *app) refuse(args *runArgs, problems []*diag.Error) error {
 	if args.json {
-		a.printSummary(&summary{State: ledger.Failed, Sources: []tableCount{}, Sinks: []tableCount{}, Errors: a.report(problems)}, true)
+		_ = a.printSummary(&summary{State: ledger.Failed, Sources: []tableCount{}, Sinks: []tableCount{}, Errors: a.report(problems)}, true)
 	}
 	return exitFailed
 }
@@ -124,7 +142,7 @@ func (a *app) execute(ctx context.Context, args *runArgs, plan *job.Plan) (engin
 
 	runner := &engine.Engine{Ledger: state, Log: a.log}
 	j, err := runner.Admit(ctx, engine.Request{
-		Plan: plan, ID: max(args.id, args.restore), Restore: args.restore != 0, Forget: args.forget, Replays: args.replay, Secrets: a.secrets,
+		Plan: plan, ID: max(args.id, args.restore), Restore: args.restore != 0, Forget: args.forget, Discard: args.discard, Replays: args.replay, Secrets: a.secrets,
 	})
 	if err != nil {
 		return engine.Result{}, nil, err
@@ -133,40 +151,12 @@ func (a *app) execute(ctx context.Context, args *runArgs, plan *job.Plan) (engin
 	defer cancel()
 	defer a.obeySignals(j, cancel)()
 	verb := "started"
-	if j.Resumed {
+	if args.discard {
+		verb = "is being discarded"
+	} else if j.Resumed {
 		verb = "resumed"
 	}
 	a.log.Info(fmt.Sprintf("job %d %s", j.ID, verb), "name", plan.Env.Name, "mode", plan.Env.Mode)
 	defer a.showProgress(ctx, j)()
 	return j.Run(ctx), j, nil
-}
-
-// obeySignals makes the first signal take a savepoint and the second cancel. A
-// third ends the process at once, which is as safe as any kill.
-func (a *app) obeySignals(j *engine.Job, cancel func()) (end func()) {
-	signals, ended := make(chan os.Signal, 2), make(chan struct{})
-	signal.Notify(signals, os.Interrupt, syscall.SIGTERM)
-	next := func() bool {
-		select {
-		case <-signals:
-			return true
-		case <-ended:
-			return false
-		}
-	}
-	go func() {
-		if !next() {
-			return
-		}
-		j.Savepoint()
-		a.log.Info("taking a savepoint; a second signal cancels the job instead")
-		if !next() {
-			return
-		}
-		signal.Stop(signals)
-		cancel()
-		a.log.Info("cancelling the job")
-	}()
-	// Signals stay caught, so that a late one cannot cut off the summary.
-	return func() { close(ended) }
 }

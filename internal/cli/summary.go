@@ -114,12 +114,11 @@ func countsAt(v job.Vertex, tables []*table.Table, counts []ledger.Count) []tabl
 	return list
 }
 
-func (a *app) printSummary(s *summary, asJSON bool) {
+func (a *app) printSummary(s *summary, asJSON bool) error {
 	if asJSON {
 		out := json.NewEncoder(a.stdout)
 		out.SetEscapeHTML(false)
-		_ = out.Encode(s) // the exit code still tells the outcome
-		return
+		return out.Encode(s)
 	}
 	fmt.Fprintf(a.stdout, "Job %s (%s) ended as %s after %s.\n", s.JobID, diag.Printable(s.JobName, ""), s.State,
 		time.Duration(s.Seconds*float64(time.Second)).Round(time.Millisecond))
@@ -147,4 +146,5 @@ func (a *app) printSummary(s *summary, asJSON bool) {
 	if s.Resume != "" {
 		fmt.Fprintf(a.stdout, "To resume:\n  %s\n", diag.Printable(s.Resume, ""))
 	}
+	return nil
 }

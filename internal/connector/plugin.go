@@ -153,3 +153,22 @@ type Transform interface {
 
 // Operator passes on what becomes of one event: none, one or several.
 type Operator func(in table.Event, emit func(table.Event) error) error
+
+// Locator is a source or sink that can say where its tables are. The planner then
+// keeps a sink from clearing the job's own input, and a job from resuming into
+// other targets than it began with.
+type Locator interface {
+	Places() []Place
+}
+
+// Place is where one table is read or written.
+type Place struct {
+	Table table.ID
+	// Path has no secret, and its parts are separated by slashes, so that one place
+	// can hold another. A local path is absolute, with its links resolved.
+	Path string
+	// Format is whatever else must stay the same while a sink writes there.
+	Format string
+	// Clears is set if a save mode deletes what is there before any row is read.
+	Clears bool
+}

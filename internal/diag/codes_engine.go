@@ -15,8 +15,8 @@ var (
 		"The job with this id was cancelled, and its state was dropped. Rows that it had committed are still in the targets.",
 		"Run it under a new id. To make cancelled jobs restorable, set `checkpoint.retain-after-job-cancelled = true` in `env`.")
 	JobChanged = define("JOB_CHANGED",
-		"The job file differs from the one that the stored state was made with. Options and parallelism may change, with a warning. The mode, and the kind, order and wiring of sources and sinks, may not.",
-		"Resume with the job file as it was, or run the new one under a new id.")
+		"The job file differs from the one that the stored state was made with. Options and parallelism may change, with a warning. The mode, the kind, order and wiring of sources and sinks, the names of a table's columns, and where a sink writes, may not.",
+		"Resume with the job file, variables and working directory as they were, or run the new job under a new id. `culvert discard` gives up the old one.")
 	Retrying = define("RETRYING",
 		"A step met an error that may pass, and starts again from its last checkpoint.",
 		"Nothing, if it passes. `job.retry.times` and `job.retry.interval.seconds` in `env` say how long Culvert keeps trying.")

@@ -20,6 +20,9 @@ var (
 	SinkConflict = define("SINK_CONFLICT",
 		"Two sinks cannot run together: they would overwrite each other's output, or both need a lane's one open transaction to be exactly once.",
 		"Give the sinks different outputs, or move one into a job of its own.")
+	OverlappingPaths = define("OVERLAPPING_PATHS",
+		"A sink writes where the job also reads, or where it keeps its job file or its state. If the sink's save mode would clear that place, the job is refused.",
+		"Give the sink a place of its own.")
 	TooManyPlugins = define("TOO_MANY_PLUGINS",
 		"The job has more plugins or lanes than the limit in the message.",
 		"Lower `parallelism`, read many tables through one source with `tables_configs`, or split the job.")

@@ -49,6 +49,8 @@ type Request struct {
 	Forget bool
 	// Replays is the id of the job whose bad rows the plan replays, if it does.
 	Replays int64
+	// Discard cancels the job for good instead of running it.
+	Discard bool
 	// Secrets are kept out of the failure that the ledger stores.
 	Secrets *diag.Secrets
 }
@@ -89,7 +91,7 @@ func (e *Engine) admit(ctx context.Context, r Request) (*Job, error) {
 	default:
 		stored = ledger.Job{
 			ID: r.ID, Name: r.Plan.Env.Name, Incarnation: hex.EncodeToString(random(5)),
-			Shape: r.Plan.Shape(), Digest: r.Plan.Digest, State: ledger.Created, Phase: ledger.Moving,
+			Outline: outlineOf(r.Plan), State: ledger.Created, Phase: ledger.Moving,
 		}
 		err = e.create(ctx, stored, r)
 	}
@@ -97,7 +99,7 @@ func (e *Engine) admit(ctx context.Context, r Request) (*Job, error) {
 		return nil, err
 	}
 	return &Job{
-		ID: r.ID, Resumed: resumed, engine: e, plan: r.Plan, secrets: r.Secrets, phase: stored.Phase, unlock: func() {},
+		ID: r.ID, Resumed: resumed, engine: e, plan: r.Plan, secrets: r.Secrets, phase: stored.Phase, discard: r.Discard, unlock: func() {},
 		identity: connector.Job{ID: r.ID, Incarnation: stored.Incarnation, Log: e.Log},
 		stopping: make(chan struct{}),
 	}, nil
@@ -130,12 +132,17 @@ func (e *Engine) create(ctx context.Context, j ledger.Job, r Request) error {
 	return e.Ledger.Create(ctx, j)
 }
 
+func outlineOf(plan *job.Plan) ledger.Outline {
+	return ledger.Outline{Shape: plan.Shape(), Digest: plan.Digest, Footing: plan.Footing()}
+}
+
 // ReplayID is the id under which a job's bad rows are replayed. Being always the
 // same, it makes a second replay resume the first instead of repeating it.
 func ReplayID(job int64) int64 { return job ^ 1<<62 }
 
 func (e *Engine) checkResumable(stored ledger.Job, plan *job.Plan) error {
 	ended := stored.Updated.Format(time.DateTime)
+	departure := plan.Footing().Departure(stored.Footing)
 	switch same := stored.Digest == plan.Digest; {
 	case stored.State == ledger.Finished && same:
 		diag.Log(e.Log, diag.JobFinished.Warnf("job %d already finished at %s, so there is nothing to do", stored.ID, ended).
@@ -147,6 +154,8 @@ func (e *Engine) checkResumable(stored ledger.Job, plan *job.Plan) error {
 	case !plan.Fits(stored.Shape):
 		return diag.JobChanged.Errorf("job %d was started as [%s], and is now [%s]", stored.ID, stored.Shape, plan.Shape()).
 			Fix("resume with the job file as it was, or use another id")
+	case departure != "":
+		return diag.JobChanged.Errorf("job %d cannot resume: %s", stored.ID, departure).Fix("resume it as it was started, or use another id")
 	case !same:
 		diag.Log(e.Log, diag.JobChanged.Warnf("job %d resumes with changed options; they apply to the rows that are left", stored.ID))
 	}

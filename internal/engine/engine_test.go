@@ -407,3 +407,25 @@ func TestPreviewWritesAndAcknowledgesNothing(t *testing.T) {
 		})
 	}
 }
+
+func TestBadRowLimitCountsAllLanesAndRuns(t *testing.T) {
+	withRig(t, func(r *rig) {
+		const source = "splits = 2, rows = 6, bad_every = 2, pause = 100"
+		if failed := r.wait(r.start(jobOf("", source, "Staged {}"), nil), ledger.Failed); !strings.Contains(failed.Err.Error(), "table numbers, row at somewhere") {
+			r.Errorf("with no limit set, a bad row gave %v", failed.Err)
+		}
+		// The job resumes with a dead-letter sink added. Each lane alone is within the limit.
+		withLimit := func(n int) string {
+			return jobOf(fmt.Sprint("parallelism = 2, bad_rows.limit = ", n), source, "Staged {}, Staged { dead_letter = true, suffix = Letters }")
+		}
+		for range 2 {
+			if failed := r.wait(r.start(withLimit(5), nil), ledger.Failed); codeOf(failed.Err) != diag.TooManyBadRows || len(r.look("Staged").rows) > 0 {
+				r.Errorf("six bad rows gave %v", failed.Err)
+			}
+		}
+		r.finish(withLimit(6))
+		if r.requireRows("Staged", 2, 6, false); len(r.look("StagedLetters").rows) != 6 {
+			r.Errorf("the dead letters are %v", r.look("StagedLetters").rows)
+		}
+	})
+}

@@ -28,6 +28,7 @@ type Job struct {
 	identity connector.Job
 	secrets  *diag.Secrets
 	unlock   func()
+	discard  bool
 	gauges   gauges
 
 	// Run's goroutine owns these, and hands copies to what it starts.
@@ -70,8 +71,11 @@ func (j *Job) drive(ctx context.Context) (ledger.State, error) {
 	// The ledger is written even for a job that is being cancelled.
 	always := context.WithoutCancel(ctx)
 	var err error
-	if j.run, err = j.engine.Ledger.Start(always, j.ID, j.plan.Shape(), j.plan.Digest); err != nil {
+	if j.run, err = j.engine.Ledger.Start(always, j.ID, outlineOf(j.plan)); err != nil {
 		return ledger.Failed, err
+	}
+	if j.discard {
+		return j.cancel(always)
 	}
 	if j.phase == ledger.Moving {
 		err = j.move(ctx)

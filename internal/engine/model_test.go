@@ -7,6 +7,7 @@ import (
 	"maps"
 	"slices"
 	"strconv"
+	"strings"
 	"sync"
 	"time"
 
@@ -14,6 +15,7 @@ import (
 
 	"github.com/culvert-sync/culvert/internal/connector"
 	"github.com/culvert-sync/culvert/internal/diag"
+	"github.com/culvert-sync/culvert/internal/job"
 	"github.com/culvert-sync/culvert/internal/option"
 	"github.com/culvert-sync/culvert/internal/table"
 )
@@ -76,6 +78,7 @@ type numberSource struct {
 	world               *world
 	first, splits, rows int64
 	chunk, changeAt     int64
+	badEvery            int64
 	unbounded, opaque   bool
 	phased              bool
 	pause, late         time.Duration
@@ -87,6 +90,7 @@ func (s *numberSource) Declare(o *option.Set) {
 	o.Int64(&s.rows, "rows", "In each split.").Default("6")
 	o.Int64(&s.chunk, "chunk", "").Default("2")
 	o.Int64(&s.changeAt, "change_at", "A truncate comes before this row.").Default("-1")
+	o.Int64(&s.badEvery, "bad_every", "So many rows apart, one more cannot be read.")
 	o.Bool(&s.unbounded, "unbounded", "Splits idle after their rows.")
 	o.Bool(&s.opaque, "opaque", "Splits have no inner position.")
 	o.Bool(&s.phased, "phased", "The last split waits until the others have settled.")
@@ -170,14 +174,17 @@ func (r *numberReader) Read(ctx context.Context, split connector.Split, send con
 			}
 		}
 		b := table.NewBuilder(numbers)
+		var bad []connector.BadRow
 		for end := min(n+min(r.chunk, int64(r.env.BatchRows)), r.rows); n < end; n++ {
 			b.Columns[0].AppendInt64(id*splitSpan + n)
-			b.EndRow()
+			if b.EndRow(); r.badEvery > 0 && n%r.badEvery == 0 {
+				bad = append(bad, connector.BadRow{Table: numbers, Where: "somewhere", Row: fmt.Sprint(id*splitSpan + n), Err: errInjected})
+			}
 		}
 		w.mu.Lock()
 		w.sent += b.Rows()
 		w.mu.Unlock()
-		c := connector.Chunk{Events: []table.Event{b.Finish()}}
+		c := connector.Chunk{Events: []table.Event{b.Finish()}, Bad: bad}
 		if !r.opaque {
 			c.Position, c.Progress = formatNumber(2*n), n
 		}
@@ -207,6 +214,9 @@ func (r *numberReader) Close() error { return nil }
 // requireDurable notes a fault unless every target holds the first rows of a split.
 func (w *world) requireDurable(split, rows int64, when string) {
 	for name, t := range w.targets {
+		if strings.HasSuffix(name, "Letters") {
+			continue
+		}
 		staged := map[int64]bool{}
 		for _, file := range t.staged {
 			for _, n := range file.rows {
@@ -352,6 +362,12 @@ func (w *modelWriter) Write(ctx context.Context, b *table.Batch) error {
 		if stuck {
 			time.Sleep(time.Minute)
 		}
+	}
+	if b.Table == job.BadRows {
+		for row := range b.Rows {
+			w.pending = append(w.pending, parseNumber([]byte(b.Columns[b.Table.Index("row_data")].ValueStr(row))))
+		}
+		return nil
 	}
 	w.pending = append(w.pending, b.Columns[0].(*array.Int64).Int64Values()...)
 	return sleep(ctx, w.delay)

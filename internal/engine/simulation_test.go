@@ -34,6 +34,8 @@ type scenario struct {
 	sinks    []string
 	periodic bool
 	source   string
+	// badRows makes the source meet one bad row with each good one.
+	badRows bool
 	// strike says which fault, if any, happens at a point. Calls take turns.
 	strike func(Point) fault
 	random *rand.Rand
@@ -50,8 +52,13 @@ func (s *scenario) text(lanes int) string {
 		env, pause = env+", checkpoint.interval = 1000", 600
 	}
 	sinks := strings.Join(s.sinks, " { plugin_input = n }\n") + " { plugin_input = n }"
+	source := s.source
+	if s.badRows {
+		env, source = env+", bad_rows.limit = 18", source+"\nbad_every = 1"
+		sinks += "\nStaged { dead_letter = true, suffix = Letters }"
+	}
 	return fmt.Sprintf("env { %s }\nsource { Numbers { plugin_output = n, splits = %d, rows = %d, pause = %d\n%s } }\nsink {\n%s\n}",
-		env, simSplits, simRows, pause, s.source, sinks)
+		env, simSplits, simRows, pause, source, sinks)
 }
 
 // simulation starts process after process until one finishes the job.
@@ -155,6 +162,10 @@ func (s *simulation) check(result Result) {
 		}
 	}
 	read, written := total(result.Counts, ledger.Read), total(result.Counts, ledger.Written)
+	if s.badRows {
+		s.requireRows("StagedLetters", simSplits, simRows, false)
+		written -= total(result.Counts, ledger.Unreadable)
+	}
 	if read != simSplits*simRows || written != read*int64(len(s.sinks)) {
 		s.Errorf("the counts are %+v", result.Counts)
 	}
@@ -212,11 +223,11 @@ func TestSeededStormsOfFaultsLoseAndRepeatNothing(t *testing.T) {
 			random := rand.New(rand.NewPCG(uint64(seed), 3))
 			left := 2 + random.IntN(8)
 			s := scenario{
-				sinks: sinkSets[seed%len(sinkSets)], periodic: random.IntN(3) > 0, random: random,
+				sinks: sinkSets[min(seed%6, len(sinkSets)-1)], periodic: random.IntN(3) > 0, random: random, badRows: seed%5 == 0,
 				source: []string{"", "opaque = true", "phased = true", "late = 700"}[random.IntN(4)],
 				strike: func(p Point) fault {
 					odds := 25
-					if slices.Contains([]Step{Record, Commit, Publish, Settle, Drop, Stop}, p.Step) {
+					if slices.Contains([]Step{Record, Commit, Publish, Settle, Drop, Drain, Finish, Stop}, p.Step) {
 						odds = 6
 					}
 					if left == 0 || random.IntN(odds) > 0 {

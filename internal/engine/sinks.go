@@ -29,6 +29,15 @@ func (j *Job) initialize(ctx context.Context) error {
 		return nil
 	}
 	run := j.run
+	// No sink clears its target before another has had the chance to refuse the job.
+	if len(j.plan.Sinks) > 1 && !j.Resumed {
+		err := eachSink(ctx, j, func(ctx context.Context, sink *job.Sink, impl connector.Prober) error {
+			return blame(sink.Vertex, impl.Probe(ctx))
+		})
+		if err != nil {
+			return err
+		}
+	}
 	return eachSink(ctx, j, func(ctx context.Context, sink *job.Sink, impl connector.Initializer) error {
 		done, err := run.Initialized(ctx, sink.Index)
 		if err != nil {

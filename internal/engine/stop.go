@@ -103,7 +103,7 @@ func (j *Job) savepoint(ctx context.Context) error {
 // which only a restore can complete.
 func (j *Job) cancel(ctx context.Context) (ledger.State, error) {
 	j.warnUntidy(j.tidy(ctx, ledger.Canceling))
-	if j.plan.Env.RetainOnCancel || j.phase == ledger.Drained {
+	if !j.discard && (j.plan.Env.RetainOnCancel || j.phase == ledger.Drained) {
 		j.warnUntidy(j.run.SetState(ctx, ledger.Canceled, ""))
 		return ledger.Canceled, nil
 	}

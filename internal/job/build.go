@@ -43,6 +43,7 @@ func (p *planner) build(ctx context.Context, sources, transforms, sinks []*block
 		p.sink(ctx, b, p.plan.Sinks[i])
 	}
 	p.judgeSinks()
+	p.guardPlaces()
 }
 
 func (p *planner) env(b *block, lanes int) connector.Env {

@@ -359,3 +359,24 @@ func FuzzLoad(f *testing.F) {
 		}
 	})
 }
+
+func TestDeadLetterSinkStandsOutsideTheWiring(t *testing.T) {
+	const text = "env { %s }\nsource { Reader {} }\nsink { %s }"
+	plan := mustLoad(t, fmt.Sprintf(text, "bad_rows.limit = 5", `Writer { dead_letter = true, table = "${table_name}" }, Writer {}`))
+	if sinks := plan.Sources[0].Sinks; len(sinks) != 2 || sinks[1] != plan.DeadLetter || sinkOf(plan)[0].table != "bad_rows" {
+		t.Errorf("the source reaches %v", sinks)
+	}
+	requireProblems(t, fmt.Sprintf(text, "bad_rows.limit = 5", "Writer {}"), "1:24 BAD_WIRING…dead_letter = true")
+	requireProblems(t, fmt.Sprintf(text, "", "Writer {}, Writer { dead_letter = true }"), "ignored_option…bad_rows.limit")
+	requireProblems(t, fmt.Sprintf(text, "bad_rows.limit = 1", "Writer { dead_letter = true }"), "MISSING_SECTION…good rows")
+	requireProblems(t, fmt.Sprintf(text, "bad_rows.limit = 1", "Writer {}, Writer { dead_letter = true }, Writer { dead_letter = true }"), "BAD_WIRING…already")
+}
+
+func TestDigestLeavesSecretsOut(t *testing.T) {
+	digest := func(options string) string {
+		return mustLoad(t, fmt.Sprintf("env {}, source { Reader { %s } }, sink { Writer {} }", options)).Digest
+	}
+	if digest("password = a, query = x") != digest("password = b, query = x") || digest("query = x") == digest("query = y") {
+		t.Error("the digest follows the password, or misses the query")
+	}
+}

@@ -2,8 +2,6 @@ package job
 
 import (
 	"context"
-	"crypto/sha256"
-	"encoding/hex"
 	"log/slog"
 	"maps"
 	"path/filepath"
@@ -25,6 +23,8 @@ type Loader struct {
 	Offline bool
 	// Replay, if not 0, plans to write the bad rows that the job of this id set aside.
 	Replay int64
+	// Keep describes, by path, local places that no sink may clear.
+	Keep map[string]string
 	// Secrets is told of every secret in the job.
 	Secrets *diag.Secrets
 	Log     *slog.Logger
@@ -68,8 +68,7 @@ func (l Loader) Load(ctx context.Context, name string, src []byte) (*Plan, *diag
 	if p.problems.Errors() > 0 {
 		return nil, p.problems
 	}
-	digest := sha256.Sum256([]byte(l.Secrets.Redact(doc.Root.JSON())))
-	p.plan.Digest = hex.EncodeToString(digest[:16])
+	p.plan.Digest = p.digest(doc.Root)
 	return p.plan, p.problems
 }
 

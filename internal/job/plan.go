@@ -29,7 +29,7 @@ type Plan struct {
 	// Amends is set for a replay, which adds to the output of another job. It runs
 	// no save mode, and its totals are not judged.
 	Amends bool
-	// Digest changes with anything in the resolved job but its secrets.
+	// Digest changes with anything in the resolved job but its secrets and URLs.
 	Digest string
 }
 

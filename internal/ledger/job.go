@@ -2,6 +2,7 @@ package ledger
 
 import (
 	"context"
+	"encoding/json"
 	"time"
 )
 
@@ -33,26 +34,33 @@ const (
 	Closed  Phase = "closed"  // nothing: it finished or was cancelled for good
 )
 
+// Outline is what the ledger keeps of the plan that last ran a job, so that a
+// different one cannot take its state for its own.
+type Outline struct {
+	Shape   string
+	Digest  string
+	Footing map[string]string
+}
+
 // Job is the ledger's summary of one job.
 type Job struct {
 	ID          int64
 	Name        string
 	Incarnation string
-	Shape       string // of the plan that the state belongs to
-	Digest      string // of the job that last ran
-	State       State
-	Phase       Phase
-	Failure     string
-	Created     time.Time
-	Updated     time.Time
+	Outline
+	State   State
+	Phase   Phase
+	Failure string
+	Created time.Time
+	Updated time.Time
 }
 
-// Create adds a job with j's id, name, incarnation, shape and digest.
+// Create adds a job with j's id, name, incarnation and outline.
 func (l *Ledger) Create(ctx context.Context, j Job) error {
 	return l.write(ctx, func(tx *tx) error {
-		tx.exec(`INSERT INTO jobs (id, name, incarnation, shape, digest, state, phase, generation, failure, created_ms, updated_ms)
-			VALUES ($1, $2, $3, $4, $5, $6, $7, 0, '', $8, $8)`,
-			j.ID, j.Name, j.Incarnation, j.Shape, j.Digest, Created, Moving, time.Now().UnixMilli())
+		tx.exec(`INSERT INTO jobs (id, name, incarnation, shape, digest, state, phase, generation, failure, created_ms, updated_ms, footing)
+			VALUES ($1, $2, $3, $4, $5, $6, $7, 0, '', $8, $8, $9)`,
+			j.ID, j.Name, j.Incarnation, j.Shape, j.Digest, Created, Moving, time.Now().UnixMilli(), tx.json(j.Footing))
 		return nil
 	})
 }
@@ -62,8 +70,10 @@ func (l *Ledger) Job(ctx context.Context, id int64) (Job, error) {
 	j := Job{ID: id, State: Unknowable}
 	err := l.read(ctx, func(tx *tx) error {
 		var created, updated int64
-		if tx.row(`SELECT name, incarnation, shape, digest, state, phase, failure, created_ms, updated_ms FROM jobs WHERE id = $1`, id).
-			into(&j.Name, &j.Incarnation, &j.Shape, &j.Digest, &j.State, &j.Phase, &j.Failure, &created, &updated) {
+		var footing []byte
+		if tx.row(`SELECT name, incarnation, shape, digest, state, phase, failure, created_ms, updated_ms, footing FROM jobs WHERE id = $1`, id).
+			into(&j.Name, &j.Incarnation, &j.Shape, &j.Digest, &j.State, &j.Phase, &j.Failure, &created, &updated, &footing) {
+			tx.err = json.Unmarshal(footing, &j.Footing)
 			j.Created, j.Updated = time.UnixMilli(created), time.UnixMilli(updated)
 		}
 		return nil

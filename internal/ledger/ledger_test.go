@@ -40,7 +40,7 @@ func open(t *testing.T, dir string) *Ledger {
 func begin(t *testing.T, l *Ledger, id int64) Run {
 	t.Helper()
 	check(t, l.Create(t.Context(), Job{ID: id, Name: "test"}))
-	return must(must(l.Start(t.Context(), id, "", "")).Begin(t.Context()))
+	return must(must(l.Start(t.Context(), id, Outline{})).Begin(t.Context()))
 }
 
 func splits(n int) (list []connector.Split) {
@@ -58,7 +58,7 @@ func TestEveryWriteChecksItsEpoch(t *testing.T) {
 			must(run.RegisterLane(t.Context(), LaneID{}, 3))
 			must(run.RegisterEnumerator(t.Context(), 0, 3))
 		},
-		"a restore": func(l *Ledger, _ Run) { must(l.Start(t.Context(), 1, "", "")) },
+		"a restore": func(l *Ledger, _ Run) { must(l.Start(t.Context(), 1, Outline{})) },
 		"a stop":    func(_ *Ledger, run Run) { must(run.Stop(t.Context(), Failing)) },
 		"the end":   func(_ *Ledger, run Run) { check(t, run.Close(t.Context(), Finished)) },
 	} {
@@ -210,7 +210,7 @@ func TestVersion1OpensWhole(t *testing.T) {
 	if j := must(l.Job(ctx, 7)); j.Name != "fixture" || j.Incarnation != "0a1b2c3d4e" || j.State != Running || j.Phase != Moving {
 		t.Errorf("the job is %+v", j)
 	}
-	run := must(l.Start(ctx, 7, "", ""))
+	run := must(l.Start(ctx, 7, Outline{}))
 	lane := must(run.RegisterLane(ctx, LaneID{}, 1))
 	want := &Record{
 		Checkpoint: 2, Positions: []Position{{Split: "0", At: []byte("later"), Progress: 8}},

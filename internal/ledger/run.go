@@ -15,12 +15,13 @@ type Run struct {
 }
 
 // Start begins a new generation of a job, which shuts out all earlier writers.
-// The shape and digest are those of the plan that is about to run.
-func (l *Ledger) Start(ctx context.Context, job int64, shape, digest string) (Run, error) {
+// The outline is that of the plan that is about to run.
+func (l *Ledger) Start(ctx context.Context, job int64, o Outline) (Run, error) {
 	r := Run{ledger: l, Job: job}
 	err := l.write(ctx, func(tx *tx) error {
-		if !tx.row(`UPDATE jobs SET generation = generation + 1, shape = $2, digest = $3 WHERE id = $1 AND phase <> $4 RETURNING generation`,
-			job, shape, digest, Closed).into(&r.Generation) {
+		if !tx.row(`UPDATE jobs SET generation = generation + 1, shape = $2, digest = $3, footing = $4
+			WHERE id = $1 AND phase <> $5 RETURNING generation`,
+			job, o.Shape, o.Digest, tx.json(o.Footing), Closed).into(&r.Generation) {
 			return fenced(job)
 		}
 		r.fenceAll(tx, Scheduled)
@@ -180,7 +181,7 @@ func (r Run) Close(ctx context.Context, state State, remember ...int) error {
 			tx.exec(`DELETE FROM `+name+` WHERE job = $1`, r.Job)
 		}
 		tx.exec(`DELETE FROM counts WHERE job = $1 AND side = $2`, r.Job, Staged)
-		tx.exec(`UPDATE jobs SET phase = $2, generation = generation + 1 WHERE id = $1`, r.Job, Closed)
+		tx.exec(`UPDATE jobs SET phase = $2, generation = generation + 1, footing = '{}' WHERE id = $1`, r.Job, Closed)
 		r.setState(tx, state, "")
 		return nil
 	})

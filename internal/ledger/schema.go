@@ -5,7 +5,7 @@ import (
 )
 
 // migrations[n] takes the ledger from version n to n+1. A released entry is
-// never edited. The version also covers the JSON in the lanes table.
+// never edited. The version also covers the JSON in the tables.
 var migrations = [][]string{{
 	`CREATE TABLE jobs (
 		id          BIGINT PRIMARY KEY,
@@ -80,6 +80,7 @@ var migrations = [][]string{{
 		source INTEGER NOT NULL,
 		state  BYTEA,
 		PRIMARY KEY (name, source))`,
+	`ALTER TABLE jobs ADD COLUMN footing TEXT NOT NULL DEFAULT '{}'`,
 }}
 
 // workTables hold what a job needs only while it can resume.
