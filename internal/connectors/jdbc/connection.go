@@ -8,7 +8,9 @@ import (
 	"github.com/culvert-sync/culvert/internal/connector"
 	"github.com/culvert-sync/culvert/internal/connectors/jdbc/dialect"
 	"github.com/culvert-sync/culvert/internal/diag"
+	"github.com/culvert-sync/culvert/internal/localpath"
 	"github.com/culvert-sync/culvert/internal/option"
+	"github.com/culvert-sync/culvert/internal/table"
 )
 
 // connection holds the options that the source and the sink share.
@@ -76,4 +78,14 @@ func (c *connection) server(dialects []dialect.Dialect, env connector.Env, use f
 		return nil, ""
 	}
 	return server, d.Name
+}
+
+// placeOf is the [connector.Place] path of a resolved table.
+func placeOf(server dialect.Server, name table.ID) string {
+	if file := server.File(); file != "" {
+		return localpath.Real(file) + "/" + name.Name
+	}
+	// The address without the URL's database, which the name has.
+	address, _, _ := strings.Cut(strings.Replace(server.String(), "://", " ", 1), "/")
+	return address + "/" + strings.ReplaceAll(name.String(), "/", "%2F")
 }

@@ -1,0 +1,209 @@
+package jdbc
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	"github.com/culvert-sync/culvert/internal/connector"
+	"github.com/culvert-sync/culvert/internal/connectors/jdbc/dialect"
+	"github.com/culvert-sync/culvert/internal/diag"
+	"github.com/culvert-sync/culvert/internal/option"
+	"github.com/culvert-sync/culvert/internal/table"
+)
+
+// method is how a table's rows are written.
+type method uint8
+
+const (
+	appending method = iota // every row is an INSERT
+	upserting               // by a key on which the table has a unique constraint
+	replacing               // by a key on which it has none: a delete and an insert
+	updating                // INSERT for inserts, UPDATE for updates
+	inserting               // INSERT for inserts and updates; only deletes use the key
+	executing               // the user's statement
+)
+
+// repeatable reports whether writing a row twice does no harm.
+func (m method) repeatable() bool { return m == upserting || m == replacing }
+
+// target is where the rows of one arriving table go, and how.
+type target struct {
+	from   *table.Table
+	config *sinkConfig
+	// shape is the table as it would be created. Its ID is the resolved name, and
+	// its columns are from's, place by place.
+	shape     *table.Table
+	key       []int // columns; nil if the method has no key
+	method    method
+	statement *statement
+	// distinct is set if no two rows can break a key, so that the keys of a table
+	// that we create can be built after the load.
+	distinct bool
+}
+
+func (t *target) name() table.ID { return t.shape.ID }
+
+// loadName is the table that the job's lanes write.
+func (t *target) loadName(job connector.Job) table.ID {
+	name := t.name()
+	if t.config.loadAside {
+		// Within every database's limit, and distinct however long the names are.
+		name.Name = strings.ToValidUTF8(name.Name[:min(len(name.Name), 30)], "") + "_culvert_" + job.Incarnation + digestOf(name)[:8]
+	}
+	return name
+}
+
+// newTarget reports what is wrong with the options, and then returns nil.
+func newTarget(from *table.Table, c *sinkConfig, server dialect.Server) *target {
+	t := &target{from: from, config: c, shape: &table.Table{Catalog: from.Catalog, Comment: from.Comment, Columns: slices.Clone(from.Columns)}}
+	if c.query != "" {
+		t.method, t.shape.ID = executing, server.Resolve(table.ID{Name: from.ID.Name})
+		t.shape.ID.Database = cmp.Or(t.shape.ID.Database, c.database)
+		var err error
+		if t.statement, err = parseStatement(c.query, from.Names(), server); err != nil {
+			c.options.Report("query", diag.From(err, diag.BadOption))
+			return nil
+		}
+		return t
+	}
+
+	var ok bool
+	if t.shape.ID, ok = c.targetName(from.ID, server); !ok || !t.chooseKey() {
+		return nil
+	}
+	for i := range t.shape.Columns {
+		column := &t.shape.Columns[i]
+		column.Name = c.nameCase.apply(column.Name)
+		column.NotNull = column.NotNull || slices.Contains(t.key, i)
+	}
+	if c.createIndex {
+		t.copyKeys()
+	}
+	switch {
+	case t.key == nil || c.copyOnly:
+		t.method, t.key = appending, nil
+	case c.insertOnly:
+		t.method = inserting
+	case !c.upsert:
+		t.method = updating
+	default:
+		t.method = upserting
+	}
+	return t
+}
+
+func (c *sinkConfig) targetName(from table.ID, server dialect.Server) (table.ID, bool) {
+	// A dot in the arriving table's own name does not separate anything.
+	const dot = "\x00"
+	written := strings.ReplaceAll(cmp.Or(c.table, from.Name), from.Name, strings.ReplaceAll(from.Name, ".", dot))
+	parts := strings.Split(written, ".")
+	name := table.ID{Database: c.database, Name: parts[len(parts)-1]}
+	switch {
+	case len(parts) > 3 || name.Name == "":
+		c.options.Report("table", diag.BadOption.Errorf("table: %q is not a table's name", c.table).Fix("write table or schema.table"))
+		return name, false
+	case len(parts) == 3:
+		name.Database, name.Schema = cmp.Or(c.database, parts[0]), parts[1]
+	case len(parts) == 2:
+		name.Schema = parts[0]
+		if path, err := server.ParsePath(written); err == nil && c.database == "" {
+			name = path
+		}
+	}
+	n := c.naming
+	if c.catalog != nil {
+		n = naming{cmp.Or(n.schema, c.catalog.schema), cmp.Or(n.prefix, c.catalog.prefix), cmp.Or(n.suffix, c.catalog.suffix)}
+	}
+	name.Schema = c.nameCase.apply(cmp.Or(n.schema, name.Schema))
+	name.Name = c.nameCase.apply(n.prefix + strings.ReplaceAll(name.Name, dot, ".") + n.suffix)
+	return server.Resolve(name), true
+}
+
+// chooseKey takes the job's key, or else the arriving table's.
+func (t *target) chooseKey() bool {
+	c, names := t.config, t.config.keys
+	if len(names) == 1 && option.IsTablePlaceholder(strings.Trim(names[0], "${}")) && t.from.Index(names[0]) < 0 {
+		names = nil // the table has no such key
+	}
+	if !c.options.Has("primary_keys") {
+		names = t.from.PrimaryKey.Names()
+		// A unique key that allows nulls does not tell rows apart.
+		for _, k := range t.from.Constraints {
+			nullable := func(c table.KeyColumn) bool { return !t.from.Columns[t.from.Index(c.Name)].NotNull }
+			if names == nil && k.Kind == table.UniqueKey && (!k.Enforced || !slices.ContainsFunc(k.Columns, nullable)) {
+				names = k.Names()
+			}
+		}
+	}
+	for _, name := range names {
+		i := matchName(name, t.from.Names())
+		if i < 0 {
+			c.options.Report("primary_keys", diag.BadOption.Errorf("primary_keys: the table %s has no column %q", t.from.ID, name).Suggest(name, t.from.Names()))
+			return false
+		}
+		if !slices.Contains(t.key, i) {
+			t.key = append(t.key, i)
+		}
+	}
+	return true
+}
+
+// copyKeys gives the shape the chosen key and the arriving table's indexes.
+func (t *target) copyKeys() {
+	t.distinct = t.key == nil
+	var keyNames []string
+	if t.key != nil {
+		t.shape.PrimaryKey = &table.Key{}
+		for _, i := range t.key {
+			t.shape.PrimaryKey.Columns = append(t.shape.PrimaryKey.Columns, table.KeyColumn{Name: t.shape.Columns[i].Name})
+			keyNames = append(keyNames, t.from.Columns[i].Name)
+		}
+	}
+	if k := t.from.PrimaryKey; k != nil && sameNames(k.Names(), keyNames) {
+		t.distinct = k.Enforced
+	}
+	trusted := true
+	for _, k := range t.from.Constraints {
+		switch {
+		case k.Kind == table.UniqueKey && sameNames(k.Names(), keyNames):
+			t.distinct = t.distinct || k.Enforced
+		case k.Kind == table.UniqueKey || k.Kind == table.IndexKey:
+			trusted = trusted && (k.Enforced || k.Kind == table.IndexKey)
+			k.Columns = slices.Clone(k.Columns)
+			for i := range k.Columns {
+				k.Columns[i].Name = t.config.nameCase.apply(k.Columns[i].Name)
+			}
+			t.shape.Constraints = append(t.shape.Constraints, k)
+		}
+	}
+	t.distinct = t.distinct && trusted
+}
+
+// constrained reports whether a table has a unique constraint on just the key.
+func (t *target) constrained(existing *table.Table) bool {
+	var names []string
+	for _, i := range t.key {
+		if at := matchName(t.shape.Columns[i].Name, existing.Names()); at >= 0 {
+			names = append(names, existing.Columns[at].Name)
+		}
+	}
+	covers := func(k table.Key) bool { return k.Kind == table.UniqueKey && sameNames(k.Names(), names) }
+	return len(names) == len(t.key) && (sameNames(existing.PrimaryKey.Names(), names) || slices.ContainsFunc(existing.Constraints, covers))
+}
+
+func sameNames(a, b []string) bool {
+	return len(a) > 0 && len(a) == len(b) && !slices.ContainsFunc(a, func(name string) bool { return !slices.Contains(b, name) })
+}
+
+// matchName finds a name exactly, or else in another case if only one fits.
+func matchName(name string, names []string) int {
+	if i := slices.Index(names, name); i >= 0 {
+		return i
+	}
+	folds := func(other string) bool { return strings.EqualFold(other, name) }
+	if i := slices.IndexFunc(names, folds); i >= 0 && !slices.ContainsFunc(names[i+1:], folds) {
+		return i
+	}
+	return -1
+}

@@ -1,0 +1,240 @@
+package jdbc
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"time"
+
+	"github.com/culvert-sync/culvert/internal/connector"
+	"github.com/culvert-sync/culvert/internal/connectors/jdbc/dialect"
+	"github.com/culvert-sync/culvert/internal/diag"
+	"github.com/culvert-sync/culvert/internal/table"
+)
+
+const (
+	// flushSize is how many bytes a writer gathers, over all tables, before it writes.
+	flushSize = table.BatchSize * 3 / 4
+	// deadlockTries bounds the attempts at one flush while lanes upsert the same keys.
+	deadlockTries = 20
+	deadlockLimit = dialect.LockTimeout
+)
+
+// writer is one lane's connections, one for each scope.
+//
+// With the lane's transaction, it begins one at its first write and commits it when
+// the engine says. Without, each flush is a transaction of its own. Either kind
+// first locks the lane's marker row, which fails once the fence has been raised.
+type writer struct {
+	*sink
+	lane      connector.Lane
+	row       markerRow
+	sessions  map[string]*session
+	holdsOpen bool
+	committed mark // the lane's last commit, as Open found it or Commit made it
+	prepared  mark
+
+	waiting []*load // in the order of their first rows
+	loads   map[*target]*load
+	size    int
+}
+
+type session struct {
+	scope   *scope
+	conn    dialect.Conn
+	markers markers
+	fenced  bool // the marker table can be used
+	begun   bool
+}
+
+// Open implements [connector.Sink].
+func (s *sink) Open(ctx context.Context, lane connector.Lane) (connector.Writer, error) {
+	w := &writer{
+		sink: s, lane: lane, row: markerRow{jobKey(lane.Job, s.index), fmt.Sprint(lane.Source, "/", lane.Index)},
+		sessions: map[string]*session{}, loads: map[*target]*load{}, holdsOpen: lane.Transaction,
+	}
+	for _, sc := range s.scopes {
+		w.sessions[sc.name] = &session{scope: sc}
+		if err := w.connect(ctx, w.sessions[sc.name]); err != nil {
+			return nil, errors.Join(err, w.Close())
+		}
+	}
+	return w, nil
+}
+
+// connect opens a session and raises the lane's fence in it.
+func (w *writer) connect(ctx context.Context, se *session) error {
+	conn, err := w.server.Connect(ctx, se.scope.name)
+	if err != nil {
+		return err
+	}
+	se.conn, se.markers = conn, w.markers(se.scope, conn)
+	if err := se.markers.provide(ctx); err != nil {
+		problem := w.unmarked(err)
+		switch {
+		case diag.IsTransient(err) || ctx.Err() != nil || se.fenced || len(w.lane.Pending) > 0:
+			return err
+		case !problem.Warning:
+			return problem
+		case w.lane.Index == 0:
+			diag.Log(w.log, problem)
+		}
+		w.holdsOpen = false
+		return nil
+	}
+	se.fenced = true
+	committed, err := se.markers.raiseFence(ctx, w.row, w.lane.Epoch)
+	if err != nil {
+		return err
+	}
+	settled, err := markOf(w.lane.Settled)
+	if err == nil && committed.Checkpoint < max(settled.Checkpoint, w.committed.Checkpoint) {
+		return diag.TargetBehind.Errorf("%s has this lane's checkpoint %d, but %d was committed", w.server, committed.Checkpoint, max(settled.Checkpoint, w.committed.Checkpoint))
+	}
+	w.committed = committed
+	return err
+}
+
+func (w *writer) Write(ctx context.Context, b *table.Batch) error {
+	t := w.byID[b.Table.ID]
+	if t == nil || b.Unchanged != nil {
+		return diag.NotSupported.Errorf("the Jdbc sink cannot write new tables or partial rows, as %s has", b.Table.ID)
+	}
+	l := w.loads[t]
+	if l == nil {
+		l = &load{target: t, writer: w, session: w.sessions[w.server.Scope(t.name())]}
+		w.loads[t] = l
+	}
+	if len(l.batches) == 0 {
+		w.waiting = append(w.waiting, l)
+	}
+	l.batches, w.size = append(l.batches, b), w.size+b.Size()
+	// The two halves of an update go together, or the row would be missing between them.
+	if w.size < flushSize || b.Kind(b.Rows-1) == table.UpdateBefore && w.size < 8*flushSize {
+		return nil
+	}
+	return w.flush(ctx)
+}
+
+func (w *writer) flush(ctx context.Context) error {
+	bySession := map[*session][]*load{}
+	for _, l := range w.waiting {
+		bySession[l.session] = append(bySession[l.session], l)
+	}
+	for se, loads := range bySession {
+		if err := w.flushSession(ctx, se, loads); err != nil {
+			return err
+		}
+	}
+	for _, l := range w.waiting {
+		l.reset()
+	}
+	w.waiting, w.size = nil, 0
+	return nil
+}
+
+// flushSession writes loads. A transaction of their own that loses a deadlock
+// is tried again here, since that is routine when lanes upsert the same keys.
+func (w *writer) flushSession(ctx context.Context, se *session, loads []*load) error {
+	for try, began := 1, time.Now(); ; try++ {
+		err := w.begin(ctx, se)
+		for _, l := range loads {
+			if err == nil {
+				err = l.write(ctx)
+			}
+		}
+		if w.holdsOpen {
+			return err
+		}
+		if err == nil {
+			return se.end(ctx, "COMMIT")
+		}
+		if diag.From(err, nil).Code != diag.DatabaseBusy || try == deadlockTries || time.Since(began) > deadlockLimit || w.weakness != "" {
+			return err
+		}
+		if se.end(ctx, "ROLLBACK") != nil {
+			return err
+		}
+		time.Sleep(rand.N(time.Duration(try) * 5 * time.Millisecond))
+	}
+}
+
+// begin starts a transaction unless one is open. Between two nothing is at stake,
+// so a connection that died while it was idle is replaced without a retry.
+func (w *writer) begin(ctx context.Context, se *session) error {
+	if se.begun {
+		return nil
+	}
+	err := w.beginFenced(ctx, se)
+	if diag.IsTransient(err) && diag.From(err, nil).Code == diag.ConnectFailed {
+		_ = se.conn.Close() // it is dead
+		se.conn = nil
+		if err = w.connect(ctx, se); err == nil {
+			err = w.beginFenced(ctx, se)
+		}
+	}
+	se.begun = err == nil
+	return err
+}
+
+func (w *writer) beginFenced(ctx context.Context, se *session) error {
+	if err := se.conn.Begin(ctx); err != nil || !se.fenced {
+		return err
+	}
+	return se.markers.hold(ctx, w.row, w.lane.Epoch, 0)
+}
+
+func (se *session) exec(ctx context.Context, sql string) error {
+	_, err := se.conn.Exec(ctx, dialect.Query{SQL: sql})
+	return err
+}
+
+func (se *session) end(ctx context.Context, how string) error {
+	se.begun = false
+	return se.exec(ctx, how)
+}
+
+// open returns the session that holds the lane's transaction, if one is open.
+func (w *writer) open() *session {
+	for _, se := range w.sessions {
+		if se.begun {
+			return se
+		}
+	}
+	return nil
+}
+
+func (w *writer) Prepare(ctx context.Context, checkpoint int64) (connector.Token, error) {
+	if err := w.flush(ctx); err != nil || w.open() == nil {
+		return nil, err
+	}
+	w.prepared = mark{markerVersion, w.lane.Epoch.Generation, w.lane.Epoch.Attempt, checkpoint}
+	return w.prepared.token(), w.open().markers.hold(ctx, w.row, w.lane.Epoch, checkpoint)
+}
+
+// Commit implements [connector.Transactor]. The fate of an earlier attempt's
+// transaction was sealed when Open raised the fence, and the marker tells it.
+func (w *writer) Commit(ctx context.Context, token connector.Token) error {
+	m, err := markOf(token)
+	switch {
+	case err != nil || m == w.committed:
+		return err
+	case m != w.prepared || w.open() == nil:
+		return connector.ErrRolledBack
+	}
+	if err := w.open().end(ctx, "COMMIT"); err != nil {
+		return err
+	}
+	w.committed = m
+	return nil
+}
+
+func (w *writer) Close() (err error) {
+	for _, se := range w.sessions {
+		if se.conn != nil {
+			err = errors.Join(err, se.conn.Close())
+		}
+	}
+	return err
+}
