@@ -9,12 +9,18 @@ import (
 	"github.com/culvert-sync/culvert/internal/connectors/console"
 	"github.com/culvert-sync/culvert/internal/connectors/fake"
 	"github.com/culvert-sync/culvert/internal/connectors/file"
+	"github.com/culvert-sync/culvert/internal/connectors/jdbc"
+	"github.com/culvert-sync/culvert/internal/connectors/jdbc/dialect"
+	"github.com/culvert-sync/culvert/internal/connectors/jdbc/mysql"
+	"github.com/culvert-sync/culvert/internal/connectors/jdbc/postgres"
+	"github.com/culvert-sync/culvert/internal/connectors/jdbc/sqlite"
 )
 
 // All returns every plugin. Console prints to out.
 func All(out io.Writer) connector.Registry {
+	databases := []dialect.Dialect{postgres.Dialect, mysql.Dialect, sqlite.Dialect}
 	return connector.Registry{
-		Sources: []connector.SourcePlugin{fake.Source(), file.LocalSource()},
-		Sinks:   []connector.SinkPlugin{assert.Sink(), console.Sink(out), file.LocalSink()},
+		Sources: []connector.SourcePlugin{fake.Source(), jdbc.Source(databases...), file.LocalSource()},
+		Sinks:   []connector.SinkPlugin{assert.Sink(), console.Sink(out), jdbc.Sink(databases...), file.LocalSink()},
 	}
 }
