@@ -1,0 +1,108 @@
+//go:build unix
+
+package e2e
+
+import (
+	"fmt"
+	"strings"
+	"syscall"
+	"testing"
+
+	"github.com/culvert-sync/culvert/internal/testkit/dbtest"
+)
+
+// hasRows is a condition that holds once a table exists and has a row.
+func hasRows(db *dbtest.DB, table string) func() bool {
+	return func() bool {
+		count, err := db.Text("SELECT count(*) FROM " + table)
+		return err == nil && count != "0"
+	}
+}
+
+func TestKeysThatAKilledJobOwedAreBuiltByTheNext(t *testing.T) {
+	for name, next := range map[string]string{"its restore": "1", "another job": "2"} {
+		t.Run(name, func(t *testing.T) {
+			d, from, to := newDesk(t), dbtest.Postgres(t), dbtest.Postgres(t)
+			from.Exec(`CREATE TABLE parts (id INT PRIMARY KEY, name TEXT); CREATE INDEX by_name ON parts (name);
+				INSERT INTO parts SELECT i, repeat(md5(i::text), 8) FROM generate_series(1, 20000) i`)
+			d.job("read_limit.rows_per_second = ${rate}", fmt.Sprintf("Jdbc { table_path = %q, %s }", from.Path("parts"), from.Options()), fmt.Sprintf("Jdbc { %s }", to.Options()))
+			d.start("run", "job.conf", "--job-id", "1", "-i", "rate=5000").await(hasRows(to, "parts")).kill()
+			to.Expect("SELECT count(*) FROM pg_indexes WHERE tablename = 'parts'", "0")
+
+			d.run(0, "run", "job.conf", "--job-id", next, "-i", "rate=0")
+			to.Expect("SELECT count(*), count(DISTINCT id) FROM parts", "20000|20000")
+			to.Expect("SELECT count(*) FROM pg_indexes WHERE tablename = 'parts'", "2")
+			if next != "1" {
+				d.run(0, "discard", "job.conf", "--job-id", "1", "-i", "rate=0")
+			}
+			to.Expect("SELECT count(*) FROM culvert_markers", "0")
+		})
+	}
+}
+
+func TestTargetThatLostACommitIsRefused(t *testing.T) {
+	dbtest.Each(t, func(t *testing.T, db *dbtest.DB) {
+		d := newDesk(t)
+		d.job("checkpoint.interval = 50, read_limit.rows_per_second = 500", numbered(100_000), fmt.Sprintf("Jdbc { table = t, primary_keys = [], %s }", db.Options()))
+		p := d.start("run", "job.conf", "--job-id", "1").await(hasRows(db, "t"))
+		p.signal(syscall.SIGTERM)
+		p.wait(3)
+		db.Exec("UPDATE culvert_markers SET commit_checkpoint = commit_checkpoint - 1") // as a backup would have it
+		d.run(1, "run", "job.conf", "--job-id", "1").says("TARGET_BEHIND")
+	})
+}
+
+func TestLanesThatUpsertTheSameKeysAllGetThrough(t *testing.T) {
+	dbtest.Each(t, func(t *testing.T, db *dbtest.DB) {
+		d := newDesk(t)
+		d.job("parallelism = 3, job.retry.times = 0", "FakeSource { row.num = 6000, int.max = 300, string.length = 200, schema { fields { id = int, text = string } } }",
+			fmt.Sprintf("Jdbc { table = t, primary_keys = [id], %s }", db.Options()))
+		d.run(0, "run", "job.conf")
+		db.Expect("SELECT count(*) FROM t", "300")
+	})
+}
+
+func TestEachWayOfWritingByKeyEndsWithTheSameRows(t *testing.T) {
+	var rows []string
+	for _, row := range strings.Split("+I 1 a,+I 2 b,-U 1 a,+U 1 c,-D 2 b,+I 2 d,-U 1 c,+U 3 c,+I 1 e,-U 2 d,+U 2 f,+I 4 g,-D 4 g", ",") {
+		f := strings.Fields(row)
+		kind := map[string]string{"+I": "INSERT", "-U": "UPDATE_BEFORE", "+U": "UPDATE_AFTER", "-D": "DELETE"}[f[0]]
+		rows = append(rows, fmt.Sprintf("{ kind = %s, fields = [%s, %s] }", kind, f[1], f[2]))
+	}
+	dbtest.Each(t, func(t *testing.T, db *dbtest.DB) {
+		d := newDesk(t)
+		for i, options := range []string{"enable_upsert = true", "enable_upsert = false", "create_index = false", "is_exactly_once = true"} {
+			d.job("", fmt.Sprintf("FakeSource { schema { fields { id = int, v = string } }, rows = [%s] }", strings.Join(rows, ", ")),
+				fmt.Sprintf("Jdbc { table = t%d, primary_keys = [id], %s, %s }", i, options, db.Options()))
+			d.run(0, "run", "job.conf")
+			db.Expect(fmt.Sprintf("SELECT id, v FROM t%d ORDER BY id", i), "1|e\n2|f\n3|c")
+		}
+	})
+}
+
+func TestValuesThatATargetWouldAlterAreRefusedByColumn(t *testing.T) {
+	d := newDesk(t)
+	for _, db := range []*dbtest.DB{dbtest.Postgres(t), dbtest.MySQL(t)} {
+		for i, c := range []struct{ from, value, to string }{
+			{`"decimal(9,3)"`, "1.239", "DECIMAL(9,2)"}, {"bigint", "70000", "SMALLINT"}, {"double", "0.5", "INT"},
+			{"timestamp", `"2026-03-01 08:30:00.25"`, "TIMESTAMP(0)"}, {"timestamp", `"2026-03-01 08:30:00"`, "DATE"},
+			{"string", `"abc   "`, "VARCHAR(4)"}, {"string", "null", "TEXT NOT NULL"},
+		} {
+			db.Exec(fmt.Sprintf("CREATE TABLE t%d (id INT, v %s)", i, c.to))
+			d.job("", fmt.Sprintf("FakeSource { schema { fields { id = int, v = %s } }, rows = [{ kind = INSERT, fields = [7, %s] }] }", c.from, c.value),
+				fmt.Sprintf("Jdbc { table = t%d, %s }", i, db.Options()))
+			d.run(1, "run", "job.conf").says(`column "v"`, "id = 7")
+			db.Expect(fmt.Sprintf("SELECT count(*) FROM t%d", i), "0")
+		}
+	}
+}
+
+func TestTargetWithoutTheSourcesKeyIsAppendedTo(t *testing.T) {
+	d, db := newDesk(t), dbtest.MariaDB(t)
+	db.Exec("CREATE TABLE history (ID BIGINT, TEXT TEXT)")
+	d.job("", numbered(3), fmt.Sprintf("Jdbc { table = history, %s }", db.Options()))
+	for range 2 {
+		d.run(0, "run", "job.conf").says("rows are appended")
+	}
+	db.Expect("SELECT count(*) FROM history", "6")
+}
