@@ -53,67 +53,71 @@ func splits(n int) (list []connector.Split) {
 func codeOf(err error) *diag.Code { return diag.From(err, nil).Code }
 
 func TestEveryWriteChecksItsEpoch(t *testing.T) {
-	for name, overtake := range map[string]func(*Ledger, Run){
-		"a newer attempt": func(_ *Ledger, run Run) {
-			must(run.RegisterLane(t.Context(), LaneID{}, 3))
-			must(run.RegisterEnumerator(t.Context(), 0, 3))
-		},
-		"a restore": func(l *Ledger, _ Run) { must(l.Start(t.Context(), 1, Outline{})) },
-		"a stop":    func(_ *Ledger, run Run) { must(run.Stop(t.Context(), Failing)) },
-		"the end":   func(_ *Ledger, run Run) { check(t, run.Close(t.Context(), Finished)) },
-	} {
-		ctx, l := t.Context(), open(t, t.TempDir())
-		run := begin(t, l, 1)
-		lane, enumerator := must(run.RegisterLane(ctx, LaneID{}, 1)), must(run.RegisterEnumerator(ctx, 0, 1))
-		check(t, lane.Record(ctx, &Record{Checkpoint: 1}))
-		overtake(l, run)
+	onBoth(t, func(t *testing.T, fresh func() *Ledger) {
+		for name, overtake := range map[string]func(*Ledger, Run){
+			"a newer attempt": func(_ *Ledger, run Run) {
+				must(run.RegisterLane(t.Context(), LaneID{}, 3))
+				must(run.RegisterEnumerator(t.Context(), 0, 3))
+			},
+			"a restore": func(l *Ledger, _ Run) { must(l.Start(t.Context(), 1, Outline{})) },
+			"a stop":    func(_ *Ledger, run Run) { must(run.Stop(t.Context(), Failing)) },
+			"the end":   func(_ *Ledger, run Run) { check(t, run.Close(t.Context(), Finished)) },
+		} {
+			ctx, l := t.Context(), fresh()
+			run := begin(t, l, 1)
+			lane, enumerator := must(run.RegisterLane(ctx, LaneID{}, 1)), must(run.RegisterEnumerator(ctx, 0, 1))
+			check(t, lane.Record(ctx, &Record{Checkpoint: 1}))
+			overtake(l, run)
 
-		_, _, claim := lane.Claim(ctx, 1)
-		_, held := lane.Held(ctx, 0)
-		_, add := enumerator.Add(ctx, nil, splits(1))
-		_, olderLane := run.RegisterLane(ctx, LaneID{}, 2)
-		_, olderEnumerator := run.RegisterEnumerator(ctx, 0, 2)
-		writes := []error{claim, held, add, olderLane, olderEnumerator, lane.Settle(ctx), lane.Drop(ctx), lane.Record(ctx, &Record{}), enumerator.Seal(ctx)}
-		if name != "a newer attempt" {
-			_, stop := run.Stop(ctx, Failing)
-			writes = append(writes, stop, run.SetState(ctx, Failed, ""), run.Drain(ctx), run.NotePublished(ctx, 0), run.Close(ctx, Canceled))
-		}
-		for i, err := range writes {
-			if codeOf(err) != diag.Fenced {
-				t.Errorf("after %s, write %d gave %v", name, i, err)
+			_, _, claim := lane.Claim(ctx, 1)
+			_, held := lane.Held(ctx, 0)
+			_, add := enumerator.Add(ctx, nil, splits(1))
+			_, olderLane := run.RegisterLane(ctx, LaneID{}, 2)
+			_, olderEnumerator := run.RegisterEnumerator(ctx, 0, 2)
+			writes := []error{claim, held, add, olderLane, olderEnumerator, lane.Settle(ctx), lane.Drop(ctx), lane.Record(ctx, &Record{}), enumerator.Seal(ctx)}
+			if name != "a newer attempt" {
+				_, stop := run.Stop(ctx, Failing)
+				writes = append(writes, stop, run.SetState(ctx, Failed, ""), run.Drain(ctx), run.NotePublished(ctx, 0), run.Close(ctx, Canceled))
+			}
+			for i, err := range writes {
+				if codeOf(err) != diag.Fenced {
+					t.Errorf("after %s, write %d gave %v", name, i, err)
+				}
 			}
 		}
-	}
+	})
 }
 
 func TestNothingOfARecordCountsUntilItSettles(t *testing.T) {
-	ctx, l := t.Context(), open(t, t.TempDir())
-	run := begin(t, l, 1)
-	enumerator, lane := must(run.RegisterEnumerator(ctx, 0, 1)), must(run.RegisterLane(ctx, LaneID{}, 1))
-	must(enumerator.Add(ctx, nil, splits(1)))
-	split, _, err := lane.Claim(ctx, 1)
-	check(t, err)
-	count := Count{Side: Staged, Table: "t", Rows: 4, Bytes: 32}
-	check(t, lane.Record(ctx, &Record{
-		Checkpoint: 1, Positions: []Position{{Split: split.ID, Progress: 10, Finished: true}},
-		Tokens: []Token{{Next: Hold, Data: connector.Token("file")}}, Counts: []Count{count},
-	}))
-	state := func() string {
-		_, drained, err := enumerator.Drained(ctx)
-		return fmt.Sprintf("%t %v %v %s %v %t", drained, err, must(l.Counts(ctx, 1)), must(run.Held(ctx, 0)), must(l.Progress(ctx, 1)), must(run.Unsettled(ctx)))
-	}
-	expect := func(want string) {
-		t.Helper()
-		if got := state(); got != want {
-			t.Errorf("got %s, want %s", got, want)
+	onBoth(t, func(t *testing.T, fresh func() *Ledger) {
+		ctx, l := t.Context(), fresh()
+		run := begin(t, l, 1)
+		enumerator, lane := must(run.RegisterEnumerator(ctx, 0, 1)), must(run.RegisterLane(ctx, LaneID{}, 1))
+		must(enumerator.Add(ctx, nil, splits(1)))
+		split, _, err := lane.Claim(ctx, 1)
+		check(t, err)
+		count := Count{Side: Staged, Table: "t", Rows: 4, Bytes: 32}
+		check(t, lane.Record(ctx, &Record{
+			Checkpoint: 1, Positions: []Position{{Split: split.ID, Progress: 10, Finished: true}},
+			Tokens: []Token{{Next: Hold, Data: connector.Token("file")}}, Counts: []Count{count},
+		}))
+		state := func() string {
+			_, drained, err := enumerator.Drained(ctx)
+			return fmt.Sprintf("%t %v %v %s %v %t", drained, err, must(l.Counts(ctx, 1)), must(run.Held(ctx, 0)), must(l.Progress(ctx, 1)), must(run.Unsettled(ctx)))
 		}
-	}
-	expect("false <nil> [] [] [{0 0 10 false}] true")
-	check(t, must(run.RegisterLane(ctx, LaneID{}, 2)).Settle(ctx))
-	expect("true <nil> [{staged 0 t 4 32}] [file] [{0 10 10 false}] false")
-	check(t, run.NotePublished(ctx, 0))
-	check(t, run.NotePublished(ctx, 0))
-	expect("true <nil> [{written 0 t 4 32}] [] [{0 10 10 false}] false")
+		expect := func(want string) {
+			t.Helper()
+			if got := state(); got != want {
+				t.Errorf("got %s, want %s", got, want)
+			}
+		}
+		expect("false <nil> [] [] [{0 0 10 false}] true")
+		check(t, must(run.RegisterLane(ctx, LaneID{}, 2)).Settle(ctx))
+		expect("true <nil> [{staged 0 t 4 32}] [file] [{0 10 10 false}] false")
+		check(t, run.NotePublished(ctx, 0))
+		check(t, run.NotePublished(ctx, 0))
+		expect("true <nil> [{written 0 t 4 32}] [] [{0 10 10 false}] false")
+	})
 }
 
 func TestProcessesShareOneLedgerAndEachSplitIsClaimedOnce(t *testing.T) {
@@ -179,15 +183,17 @@ func TestLockAdmitsOneHolderAndLeavesNoFile(t *testing.T) {
 }
 
 func TestPruneKeepsWhatCanResume(t *testing.T) {
-	ctx, l := t.Context(), open(t, t.TempDir())
-	check(t, begin(t, l, 1).Close(ctx, Finished))
-	check(t, begin(t, l, 2).SetState(ctx, Failed, "why"))
-	check(t, l.Prune(ctx, time.Now().Add(-time.Hour)))
-	recent := must(l.Job(ctx, 1)).State
-	check(t, l.Prune(ctx, time.Now().Add(time.Hour)))
-	if got := []State{recent, must(l.Job(ctx, 1)).State, must(l.Job(ctx, 2)).State}; !cmp.Equal(got, []State{Finished, Unknowable, Failed}) {
-		t.Errorf("got %v", got)
-	}
+	onBoth(t, func(t *testing.T, fresh func() *Ledger) {
+		ctx, l := t.Context(), fresh()
+		check(t, begin(t, l, 1).Close(ctx, Finished))
+		check(t, begin(t, l, 2).SetState(ctx, Failed, "why"))
+		check(t, l.Prune(ctx, time.Now().Add(-time.Hour)))
+		recent := must(l.Job(ctx, 1)).State
+		check(t, l.Prune(ctx, time.Now().Add(time.Hour)))
+		if got := []State{recent, must(l.Job(ctx, 1)).State, must(l.Job(ctx, 2)).State}; !cmp.Equal(got, []State{Finished, Unknowable, Failed}) {
+			t.Errorf("got %v", got)
+		}
+	})
 }
 
 func TestUnusableLedgersAreRefusedByName(t *testing.T) {
@@ -202,7 +208,7 @@ func TestUnusableLedgersAreRefusedByName(t *testing.T) {
 	}
 }
 
-// The fixture is a dump of a real ledger. It must keep opening as it is.
+// Each fixture is a dump of a ledger of that version. It must keep opening as it is.
 func TestVersion1OpensWhole(t *testing.T) {
 	ctx, dir := t.Context(), t.TempDir()
 	restoreDump(t, dir, "testdata/v1.sql")
@@ -228,9 +234,43 @@ func TestVersion1OpensWhole(t *testing.T) {
 	}
 }
 
+func TestVersion2OpensWhole(t *testing.T) {
+	ctx, dir := t.Context(), t.TempDir()
+	restoreDump(t, dir, "testdata/v2.sql")
+	l := open(t, dir)
+	j := must(l.Job(ctx, 7))
+	enumerator := must(must(l.Start(ctx, 7, j.Outline)).RegisterEnumerator(ctx, 0, 1))
+	if j.Footing["table t of Source[0]-A"] != "the columns id" || string(enumerator.Previous) != "cursor" || string(enumerator.State) != "listed" {
+		t.Errorf("got %+v and %+v", j, enumerator)
+	}
+}
+
 func restoreDump(t *testing.T, dir, dump string) {
 	t.Helper()
 	db := must(sql.Open("sqlite", filepath.Join(dir, "ledger.db")))
 	must(db.Exec(string(must(os.ReadFile(dump)))))
 	check(t, db.Close())
+}
+
+func TestOnlyAFinishedJobIsRememberedAndOnlyUnderItsName(t *testing.T) {
+	onBoth(t, func(t *testing.T, fresh func() *Ledger) {
+		ctx, l := t.Context(), fresh()
+		id := int64(0)
+		// next runs a job whose enumerator leaves a state, and returns what it was given.
+		next := func(name, state string, finish bool) string {
+			id++
+			check(t, l.Create(ctx, Job{ID: id, Name: name}))
+			run := must(l.Start(ctx, id, Outline{}))
+			enumerator := must(run.RegisterEnumerator(ctx, 0, 1))
+			if must(enumerator.Add(ctx, []byte(state), nil)); finish {
+				check(t, run.Close(ctx, Finished, 0))
+			}
+			return fmt.Sprintf("%s/%d", enumerator.Previous, must(l.Unfinished(ctx, name)))
+		}
+		got := []string{next("a", "1", true), next("b", "x", true), next("a", "2", false), next("a", "3", true), next("a", "4", true)}
+		check(t, l.Forget(ctx, "a"))
+		if got = append(got, next("a", "5", true), next("b", "y", true)); !cmp.Equal(got, []string{"/0", "/0", "1/3", "1/0", "3/0", "/0", "x/0"}) {
+			t.Errorf("got %q", got)
+		}
+	})
 }
