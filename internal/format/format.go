@@ -28,16 +28,22 @@ type Decoder interface {
 type Encoder interface {
 	// AppendHeader appends what precedes the first row of a file, if anything.
 	AppendHeader(dst []byte) []byte
-	// AppendBatch appends the rows, each followed by the row delimiter.
+	// AppendBatch appends the rows, each followed by the row delimiter. A row
+	// that the format cannot hold gives a [*RecordError].
 	AppendBatch(dst []byte, b *table.Batch) ([]byte, error)
 }
 
-// RecordError reports a record that cannot be read. The caller adds the place,
-// which only it knows.
+// RecordError reports a record that cannot be read or written. The caller adds
+// the place, which only it knows.
 type RecordError struct {
-	Length int    // of the record with its terminator, or 0 if its end is unknown
+	// Length is that of a record that was read, with its terminator. It is 0 if
+	// reading cannot go on, because the record's end is unknown or not to be trusted.
+	Length int
 	Column string // empty if the whole record is at fault
 	Err    error  // has a code, quotes the value and gives the fix
+	// Values has the JSON of each column of a record that was read and has fields,
+	// with the text of those that do not fit. An empty one is null.
+	Values [][]byte
 }
 
 func (e *RecordError) Error() string {

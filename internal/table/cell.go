@@ -107,3 +107,17 @@ func widthOf(t arrow.DataType) int {
 	}
 	return 0
 }
+
+// Part returns a part of a nested array, as [ColumnBuilder.Child] counts them.
+func Part(a arrow.Array, n int) arrow.Array {
+	switch a := a.(type) {
+	case *array.Map:
+		if n == 0 {
+			return a.Keys()
+		}
+		return a.Items()
+	case *array.List:
+		return a.ListValues()
+	}
+	return a.(*array.Struct).Field(n)
+}

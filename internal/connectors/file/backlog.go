@@ -16,6 +16,7 @@ type backlog struct {
 
 type heldBatch struct {
 	*table.Batch
+	input   *table.Batch // with the columns that are not written, to report a row by
 	memory  int
 	rowSize int
 	waiting int // rows
@@ -27,9 +28,11 @@ type rowRef struct {
 }
 
 // hold counts a batch until each of its rows has been taken.
-func (l *backlog) hold(b *table.Batch) *heldBatch {
-	size := b.Size()
-	held := &heldBatch{Batch: b, waiting: b.Rows, rowSize: 1 + size/b.Rows, memory: size + columnOverhead*len(b.Columns) + rowOverhead*b.Rows}
+func (l *backlog) hold(input, b *table.Batch) *heldBatch {
+	held := &heldBatch{
+		Batch: b, input: input, waiting: b.Rows, rowSize: 1 + b.Size()/b.Rows,
+		memory: input.Size() + columnOverhead*len(input.Columns) + rowOverhead*b.Rows,
+	}
 	l.memory += held.memory
 	return held
 }
@@ -46,9 +49,14 @@ func (l *backlog) take(t *table.Table, rows []rowRef) *table.Batch {
 	}
 	for _, r := range rows {
 		l.builder.EndRow()
-		if r.batch.waiting--; r.batch.waiting == 0 {
-			l.memory -= r.batch.memory
-		}
+		l.release(r.batch)
 	}
 	return l.builder.Finish()
+}
+
+// release notes that one row of a batch waits no more.
+func (l *backlog) release(b *heldBatch) {
+	if b.waiting--; b.waiting == 0 {
+		l.memory -= b.memory
+	}
 }

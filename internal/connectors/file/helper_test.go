@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"errors"
+	"fmt"
 	"io/fs"
 	"log/slog"
 	"os"
@@ -19,6 +20,7 @@ import (
 	"github.com/culvert-sync/culvert/internal/connector"
 	"github.com/culvert-sync/culvert/internal/connectors/file/store"
 	"github.com/culvert-sync/culvert/internal/diag"
+	"github.com/culvert-sync/culvert/internal/format"
 	"github.com/culvert-sync/culvert/internal/format/jsonl"
 	"github.com/culvert-sync/culvert/internal/format/scalar"
 	"github.com/culvert-sync/culvert/internal/hocon"
@@ -36,9 +38,20 @@ type rig struct {
 	env      connector.Env
 	reader   connector.ReaderEnv
 	job      connector.Job
+	amend    bool
 	store    *faultyStore
 	logged   bytes.Buffer
 	problems diag.List
+	// Unless tolerant is set, a bad row ends a read or a write, as it ends a job.
+	tolerant bool
+	bad      []connector.BadRow
+}
+
+func (r *rig) reject(row connector.BadRow) error {
+	if r.bad = append(r.bad, row); r.tolerant {
+		return nil
+	}
+	return fmt.Errorf("%s: %w", row.Where, &format.RecordError{Column: row.Column, Err: row.Err})
 }
 
 func newRig(t *testing.T) *rig {
@@ -194,6 +207,11 @@ func (r *rig) chunks(s connector.Source, splits ...connector.Split) (chunks []co
 	defer func() { must(r, reader.Close()) }()
 	for _, split := range splits {
 		if err := reader.Read(r.Context(), split, func(c connector.Chunk) error {
+			for _, row := range c.Bad {
+				if err := r.reject(row); err != nil {
+					return err
+				}
+			}
 			chunks = append(chunks, c)
 			return nil
 		}); err != nil {
@@ -268,7 +286,7 @@ func (r *rig) trySink(block string, tables ...*table.Table) (*sink, error) {
 	r.Helper()
 	r.problems = diag.List{}
 	v := r.block(block)
-	planned, err := LocalSink().Plan(r.Context(), connector.SinkEnv{Env: r.env, Tables: tables, Decode: func(t *table.Table, into option.Declarer) bool {
+	planned, err := LocalSink().Plan(r.Context(), connector.SinkEnv{Env: r.env, Tables: tables, Amend: r.amend, Decode: func(t *table.Table, into option.Declarer) bool {
 		return option.Decode(v, option.Scope{Owner: "the sink", Problems: &r.problems, Table: t}, into)
 	}})
 	must(r, err)
@@ -285,7 +303,7 @@ func (r *rig) sink(block string, tables ...*table.Table) *sink {
 }
 
 func (r *rig) lane(index int, generation int64) connector.Lane {
-	return connector.Lane{Job: r.job, Index: index, Epoch: connector.Epoch{Generation: generation, Attempt: 1}}
+	return connector.Lane{Job: r.job, Index: index, Reject: r.reject, Epoch: connector.Epoch{Generation: generation, Attempt: 1}}
 }
 
 // tryStage runs one attempt of a lane up to one checkpoint.

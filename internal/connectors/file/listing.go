@@ -32,6 +32,9 @@ func stampOf(e store.Entry) stamp { return stamp{e.Size, e.Modified.UnixNano()} 
 
 func hidden(name string) bool { return strings.HasPrefix(name, ".") }
 
+// dirOf returns a file's directory with a slash at its end.
+func dirOf(file string) string { return file[:strings.LastIndexByte(file, '/')+1] }
+
 // listing finds the files of one table.
 type listing struct {
 	store       store.Store
@@ -39,8 +42,9 @@ type listing struct {
 	recursive   bool
 	newestFirst bool
 	pattern     *regexp.Regexp
-	wholePath   bool   // the pattern is for the path, not the name
-	written     string // root, as the pattern spells it
+	wholePath   bool           // the pattern is for the path, not the name
+	written     string         // root, as the pattern spells it
+	dirs        *regexp.Regexp // what the [dirOf] a file must match, if set
 	extension   string
 	partitions  []string
 	from, until time.Time
@@ -52,7 +56,7 @@ func (l *listing) keeps(file string, e store.Entry) bool {
 		subject = l.written + strings.TrimPrefix(file, strings.TrimSuffix(l.root, "/"))
 	}
 	return e.Size > 0 && e.Name != "_SUCCESS" && strings.HasSuffix(e.Name, l.extension) &&
-		(l.pattern == nil || l.pattern.MatchString(subject)) &&
+		(l.pattern == nil || l.pattern.MatchString(subject)) && (l.dirs == nil || l.dirs.MatchString(dirOf(file))) &&
 		(len(l.partitions) == 0 || slices.ContainsFunc(l.partitions, func(p string) bool { return strings.Contains(file, p) })) &&
 		(l.from.IsZero() || !e.Modified.Before(l.from)) && (l.until.IsZero() || e.Modified.Before(l.until))
 }

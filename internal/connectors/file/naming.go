@@ -29,15 +29,21 @@ type naming struct {
 	expression string
 	ending     string
 	single     bool
+	amends     bool // a name that would be fixed gets the transaction id
 	timeFormat *scalar.Pattern
 }
 
 var (
-	placeholder = regexp.MustCompile(`\$\{([^}]*)\}`)
-	taggedTail  = regexp.MustCompile(`(?i)_(source\d+-)?(lane\d+|empty)-\d+$`)
+	placeholder       = regexp.MustCompile(`\$\{([^}]*)\}`)
+	quotedPlaceholder = regexp.MustCompile(`\\\$\\\{[^}]*\\\}`)
+	digits            = regexp.MustCompile(`\d+`)
+	taggedTail        = regexp.MustCompile(`(?i)_(source\d+-)?(lane\d+|empty)-\d+$`)
 )
 
-func (n naming) fixed() bool {
+func (n naming) fixed() bool { return n.repeats() && !n.amends }
+
+// repeats reports whether the expression can give the same text in two jobs.
+func (n naming) repeats() bool {
 	return !strings.Contains(n.expression, "${transactionId}") && !strings.Contains(n.expression, "${uuid}")
 }
 
@@ -55,6 +61,8 @@ func (n naming) name(transaction, tag string, part int64) string {
 		return written
 	})
 	switch {
+	case n.amends && n.repeats():
+		stem, tag = stem+"_"+transaction, ""
 	case !n.fixed():
 		tag = ""
 	case n.single && tag == "" && (part > 0 || taggedTail.MatchString(stem)):
@@ -64,6 +72,32 @@ func (n naming) name(transaction, tag string, part int64) string {
 		return stem + n.ending
 	}
 	return stem + "_" + tag + strconv.FormatInt(part, 10) + n.ending
+}
+
+// pattern matches the names that name returns, also in a job that amends.
+func (n naming) pattern() *regexp.Regexp {
+	const transaction, tag = `T_\d+_[0-9a-f]+_\d+_\d+`, `(?:source\d+-)?(?:lane\d+|empty)-`
+	stem := quotedPlaceholder.ReplaceAllStringFunc(quoteLoosely(n.expression), func(quoted string) string {
+		switch quoted[len(`\$\{`) : len(quoted)-len(`\}`)] {
+		case "transactionId":
+			return transaction
+		case "uuid":
+			return `[0-9a-f-]{36}`
+		case "now", regexp.QuoteMeta(n.timeFormat.String()):
+			return digits.ReplaceAllString(quoteLoosely(string(n.timeFormat.Append(nil, time.Now()))), `\d+`)
+		}
+		return quoted
+	})
+	tail := `_(?:` + tag + `)?\d+`
+	switch {
+	case n.single && n.repeats():
+		tail = `(?:_` + tag + `\d+|_` + transaction + `(?:_\d+)?)?`
+	case n.single:
+		tail = `(?:` + tail + `)?`
+	case n.repeats():
+		tail = `(?:_` + transaction + `)?` + tail
+	}
+	return regexp.MustCompile(`^` + stem + tail + quoteLoosely(n.ending) + `$`)
 }
 
 // laneTag tells a lane's fixed names from those of the sink's other lanes.

@@ -4,7 +4,9 @@ import (
 	"context"
 	"hash"
 
+	"github.com/culvert-sync/culvert/internal/connector"
 	"github.com/culvert-sync/culvert/internal/connectors/file/store"
+	"github.com/culvert-sync/culvert/internal/format"
 	"github.com/culvert-sync/culvert/internal/table"
 )
 
@@ -14,6 +16,7 @@ type outFile struct {
 	store     store.Store
 	table     *table.Table
 	open      openFormat
+	reject    func(connector.BadRow) error
 	backlog   *backlog
 	path      string
 	partition string
@@ -24,6 +27,7 @@ type outFile struct {
 	waitingSize int
 
 	out  store.Output
+	rows int
 	size int64
 	sum  hash.Hash32
 }
@@ -55,7 +59,7 @@ func (f *outFile) encode(ctx context.Context) (err error) {
 	for _, s := range f.spilled {
 		rows, err := s.read(ctx, f.store, f.table)
 		if err == nil {
-			err = f.format.Write(rows)
+			err = f.put(rows)
 		}
 		if err != nil {
 			return err
@@ -64,7 +68,24 @@ func (f *outFile) encode(ctx context.Context) (err error) {
 	if f.spilled = nil; f.waiting == nil {
 		return nil
 	}
-	return f.format.Write(f.takeWaiting())
+	refs := f.waiting
+	return f.write(f.takeWaiting(), func(row int) (*table.Batch, int) { return refs[row].batch.input, refs[row].row })
+}
+
+// write rejects the rows that the format refuses. origin finds one as it reached the sink.
+func (f *outFile) write(b *table.Batch, origin func(row int) (*table.Batch, int)) error {
+	return sift(b, 0, b.Rows, f.put, func(row int, bad *format.RecordError) error {
+		input, row := origin(row)
+		return f.reject(connector.BadRowOf(input, row, bad.Column, bad.Err))
+	})
+}
+
+func (f *outFile) put(b *table.Batch) error {
+	err := f.format.Write(b)
+	if err == nil {
+		f.rows += b.Rows
+	}
+	return err
 }
 
 // Write takes the format's bytes.
@@ -80,9 +101,9 @@ func (f *outFile) end(ctx context.Context) error {
 	if err := f.encode(ctx); err != nil {
 		return err
 	}
-	format := f.format
+	ended := f.format
 	f.format = nil
-	return format.Close()
+	return ended.Close()
 }
 
 func (f *outFile) abandon() error {

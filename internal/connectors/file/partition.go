@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/culvert-sync/culvert/internal/diag"
+	"github.com/culvert-sync/culvert/internal/format"
 	"github.com/culvert-sync/culvert/internal/format/scalar"
 	"github.com/culvert-sync/culvert/internal/table"
 )
@@ -76,8 +77,9 @@ func (p partitioning) appendKey(key []byte, b *table.Batch, row int) []byte {
 }
 
 // dir returns the directory of a row, which lies below the table's.
-func (p partitioning) dir(b *table.Batch, row int) (string, error) {
+func (p partitioning) dir(b *table.Batch, row int) (string, *format.RecordError) {
 	var dir strings.Builder
+	var longest, longestColumn string
 	for _, part := range p.layout {
 		dir.WriteString(part.text)
 		switch c := part.column; {
@@ -85,15 +87,60 @@ func (p partitioning) dir(b *table.Batch, row int) (string, error) {
 		case table.IsNull(b.Columns[c], row):
 			dir.WriteString(nullPartition)
 		default:
-			dir.WriteString(escape(string(scalar.AppendText(nil, b.Table.Columns[c].Type, b.Columns[c], row))))
+			value := escape(string(scalar.AppendText(nil, b.Table.Columns[c].Type, b.Columns[c], row)))
+			if dir.WriteString(value); len(value) > len(longest) {
+				longest, longestColumn = value, b.Table.Columns[c].Name
+			}
 		}
 	}
 	if long := overlong(dir.String()); long != "" {
-		return "", diag.UnwritableValue.Errorf("the partition directory %.60q... is longer than %d bytes", long, maxName).
-			Fix("give partition_by a column with shorter values")
+		return "", &format.RecordError{Column: longestColumn, Err: diag.UnwritableValue.Errorf("the partition directory %.60q... is longer than %d bytes", long, maxName).
+			Fix("give partition_by a column with shorter values")}
 	}
 	return path.Clean("/" + dir.String())[1:], nil
 }
+
+// pattern matches the [dirOf] each file that is written below root. Its groups
+// are the values of the columns that it returns.
+func (p partitioning) pattern(root string, t *table.Table) (_ *regexp.Regexp, columns []int) {
+	const value = "\x00" // no path holds it
+	var layout strings.Builder
+	for _, part := range p.layout {
+		if layout.WriteString(part.text); part.column >= 0 {
+			layout.WriteString(value)
+			columns = append(columns, part.column)
+		}
+	}
+	below := strings.TrimSuffix(path.Clean("/"+layout.String()), "/")
+	// An empty value that is a directory's whole name leaves that directory out.
+	pattern, next := "^"+quoteLoosely(strings.TrimSuffix(root, "/")), columns
+	for _, name := range strings.Split(below, "/")[1:] {
+		group := "(?:/" + quoteLoosely(name) + ")"
+		for range strings.Count(name, value) {
+			kind := t.Columns[next[0]].Type.Kind
+			if name == value && kind == table.String {
+				group += "?"
+			}
+			group, next = strings.Replace(group, value, valuePattern(kind), 1), next[1:]
+		}
+		pattern += group
+	}
+	return regexp.MustCompile(pattern + "/$"), columns
+}
+
+// valuePattern knows enough of a kind's text to part two values in one name.
+func valuePattern(kind table.Kind) string {
+	switch kind {
+	case table.TinyInt, table.SmallInt, table.Int, table.BigInt:
+		return `(-?\d+|` + nullPartition + `)`
+	case table.Date:
+		return `([+-]?\d+-\d\d-\d\d|-?infinity|` + nullPartition + `)`
+	}
+	return `([^/]*)`
+}
+
+// quoteLoosely quotes text for a pattern, which takes any byte that is not UTF-8 for U+FFFD.
+func quoteLoosely(text string) string { return regexp.QuoteMeta(string([]rune(text))) }
 
 // partitionsOf returns the keys of a path's key=value segments in order, and the
 // innermost value of each, still escaped.

@@ -2,7 +2,9 @@ package file
 
 import (
 	"context"
+	"fmt"
 
+	"github.com/culvert-sync/culvert/internal/connector"
 	"github.com/culvert-sync/culvert/internal/diag"
 	"github.com/culvert-sync/culvert/internal/format/parquet"
 )
@@ -74,18 +76,23 @@ func (g *reading) readParquet(ctx context.Context, f *openFile, from within, to 
 			return placed(err, f.path, 0)
 		}
 		for at.Row < group.Rows {
-			b, err := rows.Next(g.batchRows, g.batchBytes)
+			b, unreadable, err := rows.Next(g.batchRows, g.batchBytes)
 			if err != nil {
 				return placed(err, f.path, 0)
 			}
 			g.fillPartitions(b.Rows)
-			at.Row, left = at.Row+int64(b.Rows), left-int64(b.Rows)
+			var bad []connector.BadRow
+			for _, u := range unreadable {
+				bad = append(bad, g.badRow(fmt.Sprintf("%s, row %d", printable(f.path), u.Row), u.RecordError, nil))
+			}
+			taken := int64(b.Rows + len(bad))
+			at.Row, left = at.Row+taken, left-taken
 			end := &at
 			if err = ctx.Err(); left == 0 {
 				end, err = nil, f.unchanged()
 			}
 			if err == nil {
-				err = g.emit(b, end, done+int64(float64(group.Bytes)*float64(at.Row)/float64(group.Rows)))
+				err = g.emit(b, bad, end, done+int64(float64(group.Bytes)*float64(at.Row)/float64(group.Rows)))
 			}
 			if err != nil {
 				return err

@@ -2,9 +2,11 @@ package file
 
 import (
 	"context"
+	"errors"
 	"slices"
 	"strings"
 
+	"github.com/culvert-sync/culvert/internal/connector"
 	"github.com/culvert-sync/culvert/internal/connectors/file/charset"
 	"github.com/culvert-sync/culvert/internal/diag"
 	"github.com/culvert-sync/culvert/internal/format"
@@ -54,9 +56,10 @@ func (g *reading) readText(ctx context.Context, f *openFile, from, to int64) err
 	if err != nil {
 		return placed(err, f.path, 0)
 	}
+	lines := &lineCounter{file: f, text: g.in.text, mark: &g.lines}
 	names, err := g.in.text.preamble(w)
 	if err != nil {
-		return placed(err, f.path, w.line())
+		return placed(err, f.path, lines.at(w.offset))
 	}
 	if g.in.text.header && names == nil {
 		return nil
@@ -68,9 +71,9 @@ func (g *reading) readText(ctx context.Context, f *openFile, from, to int64) err
 		g.header = names
 	}
 	if err := w.seek(from, to); err != nil {
-		return placed(err, f.path, w.line())
+		return placed(err, f.path, lines.at(w.offset))
 	}
-	if err := g.decodeAll(ctx, w); err != nil {
+	if err := g.decodeAll(ctx, w, lines); err != nil {
 		return err
 	}
 	if d, ok := g.decoder.(*delimited.Decoder); ok && d.Ragged() > 0 {
@@ -80,7 +83,7 @@ func (g *reading) readText(ctx context.Context, f *openFile, from, to int64) err
 	return nil
 }
 
-func (g *reading) decodeAll(ctx context.Context, w *window) error {
+func (g *reading) decodeAll(ctx context.Context, w *window, lines *lineCounter) error {
 	var start int64
 	if g.spec.Part != nil {
 		start = g.spec.Part.From
@@ -97,15 +100,22 @@ func (g *reading) decodeAll(ctx context.Context, w *window) error {
 			return err
 		}
 		more, err := w.step(stepBytes, decode)
+		var bad []connector.BadRow
+		if record, ok := errors.AsType[*format.RecordError](err); ok && record.Length > 0 {
+			where := diag.Pos{File: printable(w.file.path), Line: lines.at(w.offset)}
+			bad, more = append(bad, g.badRow(where.String(), record, w.data[:record.Length])), true
+			w.consume(record.Length)
+			err = w.file.unchanged()
+		}
 		if err != nil {
-			return placed(err, w.file.path, w.line())
+			return placed(err, w.file.path, lines.at(w.offset))
 		}
 		if g.fillPartitions(g.rows.Rows()); !more {
 			return nil
 		}
-		if g.rows.Rows() >= g.batchRows || g.rows.Size() >= g.batchBytes*7/8 && g.rows.Rows() > 0 {
+		if bad != nil || g.rows.Rows() >= g.batchRows || g.rows.Size() >= g.batchBytes*7/8 && g.rows.Rows() > 0 {
 			at := &within{stamp: w.file.stamp, Offset: w.offset, Framing: g.in.framing}
-			if err := g.emit(g.rows.Finish(), at, w.fileOffset()-start); err != nil {
+			if err := g.emit(g.rows.Finish(), bad, at, w.fileOffset()-start); err != nil {
 				return err
 			}
 		}

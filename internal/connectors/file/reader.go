@@ -3,14 +3,18 @@ package file
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"log/slog"
 	"math"
 	"slices"
 	"unicode/utf8"
 
+	"github.com/apache/arrow-go/v18/arrow"
+
 	"github.com/culvert-sync/culvert/internal/connector"
 	"github.com/culvert-sync/culvert/internal/diag"
 	"github.com/culvert-sync/culvert/internal/format"
+	"github.com/culvert-sync/culvert/internal/format/scalar"
 	"github.com/culvert-sync/culvert/internal/table"
 )
 
@@ -21,6 +25,7 @@ type reader struct {
 	batchBytes int
 	log        *slog.Logger
 	buffer     []byte // of text, kept from file to file
+	lines      lineMark
 }
 
 // Open implements [connector.Source].
@@ -47,7 +52,7 @@ type reading struct {
 	// rows holds text that is decoded and not yet sent, perhaps of several files.
 	rows       *table.Builder
 	partitions []*table.ColumnBuilder
-	values     []*string // of the partitions, for this file
+	values     []arrow.Array // the one value of each partition, for this file
 	decoder    format.Decoder
 	header     []string // that the decoder was made for
 }
@@ -69,8 +74,8 @@ func (r *reader) Read(ctx context.Context, split connector.Split, send connector
 		return err
 	}
 	g := &reading{reader: r, in: in, spec: spec, size: split.Size, send: send, file: at.File, rows: table.NewBuilder(in.data)}
-	for range in.partitions {
-		g.partitions = append(g.partitions, table.NewColumnBuilder(table.Of(table.String)))
+	for _, c := range in.partitions {
+		g.partitions = append(g.partitions, table.NewColumnBuilder(c.Type))
 	}
 	for _, f := range spec.Files[:at.File] {
 		g.behind += f.Size
@@ -82,7 +87,7 @@ func (r *reader) Read(ctx context.Context, split connector.Split, send connector
 		// Small files share a batch. Ending it early keeps its end out of the
 		// middle of the next, which can then still be mended if it is bad.
 		if g.file == len(spec.Files)-1 || g.rows.Rows() >= (g.batchRows+1)/2 || g.rows.Size() >= g.batchBytes/2 {
-			if err := g.emit(g.rows.Finish(), nil, 0); err != nil {
+			if err := g.emit(g.rows.Finish(), nil, nil, 0); err != nil {
 				return err
 			}
 		}
@@ -130,17 +135,20 @@ func (g *reading) setPartitions(file string) error {
 	if len(g.partitions) == 0 {
 		return nil
 	}
-	_, found := partitionsOf(file)
-	g.values = make([]*string, len(g.partitions))
-	for i, key := range g.in.partitions {
-		escaped, ok := found[key]
-		value := unescape(escaped)
-		if !utf8.ValidString(value) {
-			return diag.BadEncoding.Errorf("the partition %q in %q is not UTF-8", key, file).Fix("rename it, or set parse_partition_from_path = false")
+	found := g.in.partitionsOf(file)
+	g.values = make([]arrow.Array, len(g.partitions))
+	for i, c := range g.in.partitions {
+		escaped, ok := found[c.Name]
+		text, value := unescape(escaped), table.NewColumnBuilder(c.Type)
+		if !utf8.ValidString(text) {
+			return diag.BadEncoding.Errorf("the partition %q in %q is not UTF-8", c.Name, file).Fix("rename it, or set parse_partition_from_path = false")
 		}
-		if ok && escaped != nullPartition {
-			g.values[i] = &value
+		if !ok || escaped == nullPartition {
+			value.AppendNull()
+		} else if err := scalar.NewParser(c.Type, scalar.Formats{})(value, []byte(text)); err != nil {
+			return placed(fmt.Errorf("the partition %q: %w", c.Name, err), file, 0)
 		}
+		g.values[i] = value.Finish()
 	}
 	return nil
 }
@@ -149,24 +157,20 @@ func (g *reading) setPartitions(file string) error {
 func (g *reading) fillPartitions(rows int) {
 	for i, c := range g.partitions {
 		for c.Len() < rows {
-			if g.values[i] == nil {
-				c.AppendNull()
-			} else {
-				c.AppendString(*g.values[i])
-			}
+			c.AppendFrom(g.values[i], 0)
 		}
 	}
 }
 
 // emit sends rows that end inside the current file, done bytes into what the
 // split has of it, or with at nil at its end.
-func (g *reading) emit(rows *table.Batch, at *within, done int64) error {
+func (g *reading) emit(rows *table.Batch, bad []connector.BadRow, at *within, done int64) error {
 	next, size := position{File: g.file, Within: at}, g.spec.Files[g.file].Size
 	if at == nil {
 		next.File, done = g.file+1, size
 	}
 	g.progress = max(g.progress, min(g.size, g.behind+min(done, size)))
-	chunk := connector.Chunk{Position: encode(next), Progress: g.progress}
+	chunk := connector.Chunk{Bad: bad, Position: encode(next), Progress: g.progress}
 	if rows.Rows > 0 {
 		all := &table.Batch{Rows: rows.Rows, Columns: slices.Clip(rows.Columns)}
 		for _, c := range g.partitions {

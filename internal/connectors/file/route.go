@@ -7,6 +7,8 @@ import (
 	"path"
 	"slices"
 
+	"github.com/culvert-sync/culvert/internal/connector"
+	"github.com/culvert-sync/culvert/internal/format"
 	"github.com/culvert-sync/culvert/internal/table"
 )
 
@@ -19,6 +21,22 @@ const (
 	maxBuffering = 32
 )
 
+// screen routes the rows that Parquet can hold and rejects the others. A Parquet
+// file cannot take back part of a row, so this is settled before it sees them.
+func (w *writer) screen(ctx context.Context, t *tableWriter, b *table.Batch) error {
+	if t.screen == nil {
+		return w.route(ctx, t, b)
+	}
+	return sift(b, 0, b.Rows, func(rows *table.Batch) error {
+		if err := t.screen.Check(rows.Select(t.output, t.columns)); err != nil {
+			return err
+		}
+		return w.route(ctx, t, rows)
+	}, func(row int, bad *format.RecordError) error {
+		return w.lane.Reject(connector.BadRowOf(b, row, bad.Column, bad.Err))
+	})
+}
+
 // route gives each row to the file of its partition.
 func (w *writer) route(ctx context.Context, t *tableWriter, b *table.Batch) error {
 	data := b.Select(t.output, t.columns)
@@ -27,18 +45,22 @@ func (w *writer) route(ctx context.Context, t *tableWriter, b *table.Batch) erro
 			if err := f.encode(ctx); err != nil {
 				return err
 			}
-			return f.format.Write(data)
+			return f.write(data, func(row int) (*table.Batch, int) { return b, row })
 		}
 	}
 	var key []byte
-	held, byKey := w.backlog.hold(data), map[string]*outFile{}
+	held, byKey := w.backlog.hold(b, data), map[string]*outFile{}
 	for row := range b.Rows {
 		key = t.partitions.appendKey(key[:0], b, row)
 		f := byKey[string(key)]
 		if f == nil {
-			dir, err := t.partitions.dir(b, row)
-			if err != nil {
-				return err
+			dir, bad := t.partitions.dir(b, row)
+			if bad != nil {
+				w.backlog.release(held)
+				if err := w.lane.Reject(connector.BadRowOf(b, row, bad.Column, bad.Err)); err != nil {
+					return err
+				}
+				continue
 			}
 			f = w.fileOf(t, dir)
 			byKey[string(key)] = f
@@ -58,7 +80,7 @@ func (w *writer) route(ctx context.Context, t *tableWriter, b *table.Batch) erro
 func (w *writer) fileOf(t *tableWriter, partition string) *outFile {
 	f := t.files[partition]
 	if f == nil {
-		f = &outFile{store: w.store, table: t.output, open: t.open, backlog: &w.backlog, path: w.newPath(t), partition: partition}
+		f = &outFile{store: w.store, table: t.output, open: t.open, reject: w.lane.Reject, backlog: &w.backlog, path: w.newPath(t), partition: partition}
 		t.files[partition] = f
 	}
 	return f

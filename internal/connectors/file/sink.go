@@ -1,6 +1,7 @@
 package file
 
 import (
+	"log/slog"
 	"math"
 	"path"
 	"slices"
@@ -9,12 +10,14 @@ import (
 	"github.com/culvert-sync/culvert/internal/connector"
 	"github.com/culvert-sync/culvert/internal/connectors/file/store"
 	"github.com/culvert-sync/culvert/internal/diag"
+	"github.com/culvert-sync/culvert/internal/format/parquet"
 	"github.com/culvert-sync/culvert/internal/table"
 )
 
 // sink is a planned file sink.
 type sink struct {
 	store     store.Store
+	log       *slog.Logger
 	index     int
 	lanes     int
 	maxMemory int
@@ -26,12 +29,14 @@ type sink struct {
 
 // target says how one table is written.
 type target struct {
+	config     *sinkConfig
 	input      *table.Table
 	output     *table.Table // as it is in the files
 	columns    []int        // of input, that make up output
 	partitions partitioning
 	newFormat  newFormat
-	buffers    bool // a file that is begun holds memory until its end
+	screen     *parquet.Screen // nil for text, whose rows are refused as they are encoded
+	buffers    bool            // a file that is begun holds memory until its end
 
 	dir, tmp    string
 	naming      naming
@@ -43,7 +48,7 @@ type target struct {
 
 func planSink(env connector.SinkEnv, files store.Store) *sink {
 	s := &sink{
-		store: files, index: env.Index, lanes: env.Lanes, maxMemory: writerMemory,
+		store: files, log: env.Log, index: env.Index, lanes: env.Lanes, maxMemory: writerMemory,
 		byID: map[table.ID]*target{}, unique: map[string]bool{},
 	}
 	for _, input := range env.Tables {
@@ -54,6 +59,9 @@ func planSink(env connector.SinkEnv, files store.Store) *sink {
 		if c.single && env.Periodic {
 			c.set.Report("single_file_mode", diag.BadOption.Errorf("single_file_mode cannot be used in a job that streams or sets checkpoint.interval, since every checkpoint ends a file").
 				Fix("remove one of them; a batch job can resume without checkpoint.interval"))
+		}
+		if env.Amend {
+			c.amend()
 		}
 		t := c.target(input, files)
 		s.targets = append(s.targets, t)
@@ -77,7 +85,7 @@ func (s *sink) Traits() connector.SinkTraits {
 
 // target plans one table, and reports what is wrong through the options.
 func (c *sinkConfig) target(input *table.Table, files store.Store) *target {
-	t := &target{input: input, naming: c.naming(), batchSize: c.batchSize, modes: c.modes, buffers: c.format == parquetFormat}
+	t := &target{config: c, input: input, naming: c.naming(), batchSize: c.batchSize, modes: c.modes, buffers: c.format == parquetFormat}
 	if c.single {
 		t.batchSize = math.MaxInt
 	}
@@ -98,6 +106,9 @@ func (c *sinkConfig) target(input *table.Table, files store.Store) *target {
 		c.chooseColumns(t)
 	}
 	t.newFormat, t.createEmpty = c.planFormat(t.output), c.createEmpty && (known || c.format != parquetFormat)
+	if c.format == parquetFormat {
+		t.screen = parquet.NewScreen(t.output, c.parquet)
+	}
 	return t
 }
 

@@ -37,6 +37,7 @@ type sinkConfig struct {
 	batchSize     int
 	single        bool
 	createEmpty   bool
+	amends        bool
 }
 
 func (c *sinkConfig) Declare(s *option.Set) {
@@ -122,7 +123,17 @@ var (
 
 func (c *sinkConfig) naming() naming {
 	return naming{
-		expression: c.expression, single: c.single, timeFormat: c.timeFormat,
+		expression: c.expression, single: c.single, amends: c.amends, timeFormat: c.timeFormat,
 		ending: cmp.Or(dotted(c.extension), codecEndings[c.parquet.Codec]+formatEndings[c.format]),
 	}
+}
+
+// formatEnding is what the names of its files end with, whatever their codec.
+func (c *sinkConfig) formatEnding() string {
+	return cmp.Or(dotted(c.extension), formatEndings[c.format])
+}
+
+// amend keeps the sink from replacing or removing what an earlier job wrote.
+func (c *sinkConfig) amend() {
+	c.modes, c.createEmpty, c.amends = saveModes{createSchema, appendData}, false, true
 }

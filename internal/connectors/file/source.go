@@ -36,10 +36,11 @@ type input struct {
 	output   *table.Table
 	// columns gives the place of each output column among those of data followed
 	// by those of partitions.
-	columns     []int
-	partitions  []string
-	partitioned bool
-	pathKeys    []string // of the first file
+	columns      []int
+	partitions   []table.Column
+	partitionsOf func(file string) map[string]string // their values, still escaped
+	partitioned  bool
+	pathKeys     []string // of the first file
 
 	text     *textOptions // nil for Parquet
 	framing  string       // the options that decide where records end
@@ -112,11 +113,18 @@ func (c *tableConfig) plan(ctx context.Context, env connector.SourceEnv, files s
 		c.reportNoSchema()
 		return nil, nil
 	}
-	if c.format != parquetFormat && !c.planText(in) {
-		return nil, nil
+	if c.format != parquetFormat {
+		if err := c.planText(in); err != nil {
+			reportNamed(c.set, err)
+			return nil, nil
+		}
 	}
 	if in.partitioned {
 		in.pathKeys, _ = partitionsOf(cmp.Or(string(first), root))
+		in.partitionsOf = func(file string) map[string]string {
+			_, values := partitionsOf(file)
+			return values
+		}
 	}
 	if err := c.chooseColumns(in, absent); err != nil {
 		return nil, err
@@ -190,7 +198,7 @@ func (c *tableConfig) chooseColumns(in *input, absent bool) error {
 			data = append(data, i)
 		}
 	}
-	in.output, in.data, in.partitions = all.Select(chosen), in.declared.Select(data), all.Names()[inFile:]
+	in.output, in.data, in.partitions = all.Select(chosen), in.declared.Select(data), all.Columns[inFile:]
 	for _, i := range chosen {
 		if i < inFile {
 			in.columns = append(in.columns, slices.Index(data, i))

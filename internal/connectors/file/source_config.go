@@ -191,8 +191,8 @@ func (c *tableConfig) listing(files store.Store, root string) *listing {
 	return &l
 }
 
-// planText reports whether the options of csv, text or json are sound.
-func (c *tableConfig) planText(in *input) bool {
+// planText fails if the options of csv, text or json are not sound.
+func (c *tableConfig) planText(in *input) error {
 	o := c.dialect
 	in.text = &textOptions{encoding: c.encoding, formats: o.Formats, breaksAtLF: true}
 	if !c.encoding.IsUTF8() {
@@ -219,8 +219,5 @@ func (c *tableConfig) planText(in *input) bool {
 			_, err = delimited.NewDecoder(in.text.dialect, in.declared, nil)
 		}
 	}
-	if err != nil {
-		reportNamed(c.set, err)
-	}
-	return err == nil
+	return err
 }

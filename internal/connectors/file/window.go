@@ -55,15 +55,10 @@ func newWindow(f *openFile, encoding charset.Charset, buffer *[]byte) (*window, 
 	}
 	encoding, mark, err := encoding.Detect(head[:n])
 	w := &window{file: f, charset: encoding, mark: int64(mark), buffer: buffer}
-	w.rewind()
-	return w, err
-}
-
-func (w *window) rewind() {
-	w.readRange(w.mark, w.file.Size)
-	if !w.charset.IsUTF8() {
+	if w.readRange(w.mark, f.Size); !encoding.IsUTF8() {
 		w.offset = 0
 	}
+	return w, err
 }
 
 func (w *window) readRange(from, to int64) {
@@ -147,23 +142,4 @@ func (w *window) fileOffset() int64 {
 	}
 	read, _ := w.raw.Seek(0, io.SeekCurrent)
 	return w.mark + int64(float64(read)*float64(w.offset)/float64(max(1, w.offset+int64(len(w.data)))))
-}
-
-// line returns the physical line at the offset, by reading the file again. It
-// is for errors, and leaves the window of no further use.
-func (w *window) line() int {
-	end, line, afterCR := w.offset, 1, false
-	for w.rewind(); w.offset < end; {
-		data, _, _ := w.peek(int(min(blockSize, end-w.offset)))
-		if len(data) == 0 {
-			return 0
-		}
-		line += bytes.Count(data, []byte("\n")) + bytes.Count(data, []byte("\r")) - bytes.Count(data, []byte("\r\n"))
-		if afterCR && data[0] == '\n' {
-			line--
-		}
-		afterCR = data[len(data)-1] == '\r'
-		w.consume(len(data))
-	}
-	return line
 }

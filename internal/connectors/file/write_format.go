@@ -1,7 +1,6 @@
 package file
 
 import (
-	"fmt"
 	"io"
 
 	"github.com/culvert-sync/culvert/internal/connectors/file/charset"
@@ -15,6 +14,7 @@ import (
 
 // formatWriter writes one file in one format.
 type formatWriter interface {
+	// Write has written nothing if it returns a [*format.RecordError].
 	Write(b *table.Batch) error
 	// Buffered returns the bytes that Flush would free.
 	Buffered() int
@@ -80,31 +80,44 @@ func (w *textWriter) begin() error {
 		return err
 	}
 	w.text = w.encoder.AppendHeader(w.text[:0])
-	return w.convert()
+	header, err := w.convert(w.text)
+	if err != nil {
+		return err
+	}
+	return w.put(header)
 }
 
 func (w *textWriter) Write(b *table.Batch) (err error) {
-	if w.text, err = w.encoder.AppendBatch(w.text[:0], b); err == nil {
-		err = w.convert()
+	if w.text, err = w.encoder.AppendBatch(w.text[:0], b); err != nil {
+		return err
 	}
+	data, err := w.convert(w.text)
 	if err != nil {
-		return fmt.Errorf("write %q: %w", b.Table.ID, err)
+		return &format.RecordError{Column: w.unencodable(b), Err: err}
 	}
 	if e, ok := w.encoder.(*delimited.Encoder); ok && e.Emptied() > 0 {
 		w.warn(diag.UnwritableValue.Warnf("%q has empty strings, arrays or maps that this format writes like nulls", b.Table.ID).
 			Fix("set null_format; inside nested values only json and parquet keep the two apart"))
 	}
-	return nil
+	return w.put(data)
 }
 
-func (w *textWriter) convert() (err error) {
+func (w *textWriter) convert(text []byte) (_ []byte, err error) {
 	if w.encoding.IsUTF8() {
-		return w.put(w.text)
+		return text, nil
 	}
-	if w.converted, err = w.encoding.Append(w.converted[:0], w.text); err != nil {
-		return err
+	w.converted, err = w.encoding.Append(w.converted[:0], text)
+	return w.converted, err
+}
+
+// unencodable returns the column in which the first row has a character that the encoding lacks.
+func (w *textWriter) unencodable(b *table.Batch) string {
+	for i, c := range b.Table.Columns {
+		if _, err := w.convert(jsonl.AppendValue(nil, c.Type, b.Columns[i], 0)); err != nil {
+			return c.Name
+		}
 	}
-	return w.put(w.converted)
+	return ""
 }
 
 func (w *textWriter) put(data []byte) (err error) {

@@ -64,7 +64,7 @@ func (w *writer) Write(ctx context.Context, b *table.Batch) error {
 	}
 	for from := 0; from < b.Rows && err == nil; {
 		to := from + min(b.Rows-from, t.batchSize-t.rows)
-		err = w.route(ctx, t, b.Slice(from, to))
+		err = w.screen(ctx, t, b.Slice(from, to))
 		if t.rows += to - from; t.rows == t.batchSize && err == nil {
 			err = w.endPart(ctx, t)
 		}
@@ -114,6 +114,12 @@ func (w *writer) endPart(ctx context.Context, t *tableWriter) error {
 		}
 		delete(t.files, partition)
 		delete(w.buffering, f)
+		if f.rows == 0 { // all were rejected
+			if err := errors.Join(f.abandon(), w.store.Remove(ctx, f.path)); err != nil {
+				return err
+			}
+			continue
+		}
 		w.finishes.Go(f.out.Finish)
 		part = append(part, f)
 	}

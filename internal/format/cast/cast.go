@@ -100,7 +100,7 @@ func nested(from, to table.Type) Func {
 			first, end = list.ValueOffsets(i)
 		}
 		for n, p := range parts {
-			values := partOf(a, p.from)
+			values := table.Part(a, p.from)
 			for item := first; item < end; item++ {
 				if err := p.convert(into.Child(n), values, int(item)); err != nil {
 					into.Truncate(into.Len())
@@ -133,18 +133,4 @@ func partsOf(t table.Type) []table.Field {
 		return []table.Field{{Name: "key", Type: *t.Key}, {Name: "value", Type: *t.Elem}}
 	}
 	return t.Fields
-}
-
-// partOf returns a part of a nested array, as [table.ColumnBuilder.Child] counts them.
-func partOf(a arrow.Array, n int) arrow.Array {
-	switch a := a.(type) {
-	case *array.Map:
-		if n == 0 {
-			return a.Keys()
-		}
-		return a.Items()
-	case *array.List:
-		return a.ListValues()
-	}
-	return a.(*array.Struct).Field(n)
 }

@@ -28,7 +28,10 @@ func NewFormatter(t table.Type) scalar.Formatter {
 	}
 	return func(dst []byte, a arrow.Array, i int) []byte {
 		if v := floatAt(a, i); v == 0 || 1e-7 <= math.Abs(v) && math.Abs(v) < 1e21 {
-			return strconv.AppendFloat(dst, v, 'f', -1, bitsOf(t.Kind))
+			if dst = strconv.AppendFloat(dst, v, 'f', -1, bitsOf(t.Kind)); v == math.Trunc(v) {
+				dst = append(dst, ".0"...)
+			}
+			return dst
 		}
 		return format(dst, a, i)
 	}

@@ -6,6 +6,7 @@ import (
 
 	"github.com/culvert-sync/culvert/internal/diag"
 	"github.com/culvert-sync/culvert/internal/format"
+	"github.com/culvert-sync/culvert/internal/format/jsonl"
 	"github.com/culvert-sync/culvert/internal/format/scalar"
 	"github.com/culvert-sync/culvert/internal/table"
 )
@@ -82,9 +83,14 @@ func (d *Decoder) Decode(data []byte, final bool, into *table.Builder, maxRows i
 			used = next
 			continue
 		}
+		if d.count == 1 && len(d.targets) > 1 {
+			if err := d.otherDelimiter(data[d.slots[0].start:d.slots[0].end]); err != nil {
+				return used, &format.RecordError{Err: err}
+			}
+		}
 		if bad := d.appendRow(into); bad != nil {
 			into.DropRow()
-			bad.Length = next - used
+			bad.Length, bad.Values = next-used, d.salvage(into.Table)
 			return used, bad
 		}
 		used = next
@@ -107,11 +113,6 @@ func (s *splitter) blank() bool {
 
 func (d *Decoder) appendRow(into *table.Builder) *format.RecordError {
 	fields := d.slots[:min(d.count, len(d.targets))]
-	if d.count == 1 && len(d.targets) > 1 {
-		if err := d.otherDelimiter(d.data[fields[0].start:fields[0].end]); err != nil {
-			return &format.RecordError{Err: err}
-		}
-	}
 	data, targets, columns := d.data, d.targets[:len(fields)], into.Columns
 	for i := range fields {
 		f, t := &fields[i], &targets[i]
@@ -128,10 +129,9 @@ func (d *Decoder) appendRow(into *table.Builder) *format.RecordError {
 			text = d.scratch
 		}
 		if err := t.parse(column, text); err != nil {
-			if !d.hasNull || string(bytes.TrimSpace(text)) != d.null {
+			if !d.disguisedNull(text) {
 				return valueError(into.Table.Columns[t.column].Name, text, err)
 			}
-			// Quotes or blanks around the marker make it no value of this type.
 			column.Truncate(into.Rows())
 			column.AppendNull()
 		}
@@ -149,6 +149,30 @@ func (d *Decoder) appendRow(into *table.Builder) *format.RecordError {
 	}
 	into.EndRow()
 	return nil
+}
+
+// salvage returns [format.RecordError.Values] for the record just split.
+func (d *Decoder) salvage(t *table.Table) [][]byte {
+	values := make([][]byte, len(t.Columns))
+	for i, f := range d.slots[:min(d.count, len(d.targets))] {
+		target := &d.targets[i]
+		if target.column < 0 || d.isNull(d.data[f.start:f.end], f.quoted, target) {
+			continue
+		}
+		text, cell := d.appendText(nil, f), table.NewColumnBuilder(t.Columns[target.column].Type)
+		if target.parse(cell, text) == nil {
+			values[target.column] = jsonl.AppendValue(nil, cell.Type(), cell.Finish(), 0)
+		} else if !d.disguisedNull(text) {
+			values[target.column] = jsonl.AppendString(nil, text)
+		}
+	}
+	return values
+}
+
+// disguisedNull reports whether text is the null marker in quotes or blanks,
+// which is null where it is no value of its type.
+func (d *Decoder) disguisedNull(text []byte) bool {
+	return d.hasNull && string(bytes.TrimSpace(text)) == d.null
 }
 
 func (d *Decoder) isNull(text []byte, quoted bool, t *target) bool {
@@ -191,28 +215,21 @@ func spell(delimiter string) string {
 
 // malformed returns the fault in the shape of the record just split, if it has one.
 func (s *splitter) malformed(start, next int, result outcome) error {
-	length, known := next-start, next-start
+	length := next - start
 	if result == needsMore {
 		length = len(s.data) - start
 	}
-	if result == needsMore || result == unclosed {
-		known = 0 // skipping an unclosed quote would skip the rest of the file
-	}
-	var err error
 	switch {
 	case length > format.MaxRecord:
-		err = tooLarge()
+		return &format.RecordError{Err: tooLarge()}
 	case result == needsMore:
-		return nil
 	case result == unclosed:
-		err = diag.BadRecord.Errorf("the quote that opens %s is never closed", scalar.Quote(s.data[s.opened:])).
-			Fix("close it; if quotes are ordinary characters in this data, set file_format_type = text")
+		return &format.RecordError{Err: diag.BadRecord.Errorf("the quote that opens %s is never closed", scalar.Quote(s.data[s.opened:])).
+			Fix("close it; if quotes are ordinary characters in this data, set file_format_type = text")}
 	case s.junk >= 0:
-		err = s.junkError(next)
-	default:
-		return nil
+		return s.junkError(start, next)
 	}
-	return &format.RecordError{Length: known, Err: err}
+	return nil
 }
 
 func tooLarge() error {
@@ -220,14 +237,16 @@ func tooLarge() error {
 		Fix("look for a quote that is never closed, and check row_delimiter")
 }
 
-func (s *splitter) junkError(end int) error {
+func (s *splitter) junkError(start, end int) error {
 	junk := bytes.TrimRight(s.data[s.junk:end], "\r\n")
 	err := diag.BadRecord.Errorf("%s follows a closing quote, where a delimiter should", scalar.Quote(junk))
 	switch {
 	case s.escape == none && s.data[s.junk-2] == '\\':
-		return err.Fix(`if a backslash escapes quotes in this data, set escape_char = "\\"`)
+		err.Fix(`if a backslash escapes quotes in this data, set escape_char = "\\"`)
 	case len(junk) > 0 && strings.IndexByte(commonDelimiters, junk[0]) >= 0:
-		return err.Fix("set field_delimiter = %s", spell(string(junk[:1])))
+		return &format.RecordError{Err: err.Fix("set field_delimiter = %s", spell(string(junk[:1])))}
+	default:
+		err.Fix("double each quote inside a quoted field; if quotes are ordinary characters in this data, set file_format_type = text")
 	}
-	return err.Fix("double each quote inside a quoted field; if quotes are ordinary characters in this data, set file_format_type = text")
+	return &format.RecordError{Length: end - start, Err: err}
 }

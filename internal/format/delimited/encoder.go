@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/culvert-sync/culvert/internal/diag"
+	"github.com/culvert-sync/culvert/internal/format"
 	"github.com/culvert-sync/culvert/internal/format/scalar"
 	"github.com/culvert-sync/culvert/internal/table"
 )
@@ -122,7 +123,7 @@ func (e *Encoder) AppendBatch(dst []byte, b *table.Batch) ([]byte, error) {
 			} else if dst = c.write(dst, b.Columns[i], row); !c.tame {
 				var err error
 				if dst, err = e.finishValue(dst, start, c.kind); err != nil {
-					return dst[:rowStart], fmt.Errorf("column %q: %w", c.name, err)
+					return dst[:rowStart], &format.RecordError{Column: c.name, Err: err}
 				}
 			}
 			switch e.ends[i] = len(dst) - rowStart; {
@@ -136,7 +137,7 @@ func (e *Encoder) AppendBatch(dst []byte, b *table.Batch) ([]byte, error) {
 		}
 		if e.checker != nil {
 			if err := e.checkRecord(dst[rowStart:]); err != nil {
-				return dst[:rowStart], err
+				return dst[:rowStart], &format.RecordError{Err: err}
 			}
 		}
 	}

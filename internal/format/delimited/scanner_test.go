@@ -4,6 +4,7 @@ import (
 	"errors"
 	"math/rand/v2"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/culvert-sync/culvert/internal/format"
@@ -30,15 +31,18 @@ var dialects = []options{
 var syntax = []string{"a", "a run of ordinary text", ",", ",", "|", "||", `"`, `"`, `""`, "'", ".", `\`, "\n", "\n", "\r", "\r\n", " "}
 
 // recordStarts asks the decoder. With one column every record is a row or an error.
-func recordStarts(t *testing.T, o options, data []byte) (starts []int64) {
+// If it gives up, the starts are known only up to there.
+func recordStarts(t *testing.T, o options, data []byte) (starts []int64, known int64) {
 	d := decoder(t, o, single)
 	for pos := 0; ; {
 		used, err := d.Decode(data[pos:], true, table.NewBuilder(single), 1)
 		if bad, ok := errors.AsType[*format.RecordError](err); ok {
-			used += bad.Length
+			if used += bad.Length; bad.Length == 0 && !strings.Contains(err.Error(), "never closed") {
+				return starts, int64(pos)
+			}
 		}
 		if pos += used; used == 0 || pos == len(data) {
-			return starts
+			return starts, int64(len(data))
 		}
 		starts = append(starts, int64(pos))
 	}
@@ -48,7 +52,8 @@ func checkCuts(t *testing.T, o options, data []byte, spacing int64, block int) {
 	t.Helper()
 	var got, want []int64
 	last := int64(0)
-	for _, start := range recordStarts(t, o, data) {
+	starts, known := recordStarts(t, o, data)
+	for _, start := range starts {
 		if start >= last+spacing {
 			want, last = append(want, start), start
 		}
@@ -57,7 +62,7 @@ func checkCuts(t *testing.T, o options, data []byte, spacing int64, block int) {
 	for part := range slices.Chunk(data, block) {
 		got = s.Scan(got, part)
 	}
-	if !slices.Equal(got, want) {
+	if got = slices.DeleteFunc(got, func(cut int64) bool { return cut > known }); !slices.Equal(got, want) {
 		t.Fatalf("%+v, %q in blocks of %d: cuts %v, want %v", o, data, block, got, want)
 	}
 }

@@ -34,7 +34,7 @@ func (d *Decoder) Decode(data []byte, final bool, into *table.Builder, maxRows i
 		}
 		whole := end >= 0 || final
 		if len(line) > format.MaxRecord {
-			return used, tooLong(line, whole)
+			return used, tooLong(line)
 		}
 		if !whole {
 			break
@@ -82,7 +82,7 @@ func (d *Decoder) DecodeDocument(doc []byte, into *table.Builder) error {
 		return &format.RecordError{Length: len(doc), Err: explain(doc, start, broken)}
 	}
 	if field, ok := errors.AsType[*fieldError](err); ok {
-		return &format.RecordError{Length: len(doc), Column: field.path, Err: field.err}
+		return &format.RecordError{Length: len(doc), Column: field.path, Err: field.err, Values: d.row.salvage(doc, start, into.Table)}
 	}
 	return &format.RecordError{Length: len(doc), Err: err}
 }
@@ -148,15 +148,12 @@ func explain(line []byte, start int, err error) error {
 
 func quoteLine(line []byte) string { return scalar.Quote(bytes.TrimRight(line, "\r\n")) }
 
-func tooLong(line []byte, whole bool) error {
+func tooLong(line []byte) error {
 	err := diag.RecordTooLarge.Errorf("the line is longer than %d MiB", format.MaxRecord>>20).Fix(oneObjectFix)
 	if peek(line, skipSpace(line, 0)) == '[' {
 		err.Fix("the whole file seems to be one array; " + arrayFix)
 	}
-	if !whole {
-		return &format.RecordError{Err: err}
-	}
-	return &format.RecordError{Length: len(line), Err: err}
+	return &format.RecordError{Err: err}
 }
 
 // AppendLiteral appends one JSON value of the builder's type, by the rules of

@@ -9,24 +9,25 @@ import (
 	"github.com/apache/arrow-go/v18/parquet/schema"
 
 	"github.com/culvert-sync/culvert/internal/diag"
+	"github.com/culvert-sync/culvert/internal/format/cast"
 	"github.com/culvert-sync/culvert/internal/table"
 )
 
 // bindMembers binds each declared column or field to the one of its name.
 // The prefix is the path of the row that they belong to, for messages.
-func bindMembers(stored []*field, declared []table.Field, prefix string) ([]*field, []converter, error) {
-	fields, converters := make([]*field, len(declared)), make([]converter, len(declared))
+func bindMembers(stored []*field, declared []table.Field, prefix string) ([]*field, error) {
+	fields := make([]*field, len(declared))
 	for i, d := range declared {
 		f, err := find(stored, d.Name, prefix)
 		if err != nil {
-			return nil, nil, err
+			return nil, err
 		}
-		if fields[i], converters[i], err = bind(f, d.Type, prefix+d.Name); err != nil {
-			return nil, nil, err
+		if fields[i], err = bind(f, d.Type, prefix+d.Name); err != nil {
+			return nil, err
 		}
 		fields[i].name = d.Name
 	}
-	return fields, converters, nil
+	return fields, nil
 }
 
 func find(fields []*field, name, prefix string) (*field, error) {
@@ -49,42 +50,44 @@ func find(fields []*field, name, prefix string) (*field, error) {
 	return nil, diag.ParquetMismatch.Errorf("the file has no column %q", prefix+name).Suggest(name, names)
 }
 
-// bind returns a copy of f that keeps only the parts declared, and the converter
-// from its type to the declared one, or nil if none is needed.
-func bind(f *field, declared table.Type, path string) (*field, converter, error) {
+// bind returns a copy of f that keeps only the parts declared. Its type is the
+// declared one, or can be cast to it.
+func bind(f *field, declared table.Type, path string) (*field, error) {
 	if f.leaf == nil && f.typ.Kind == declared.Kind && len(partsOf(declared)) > 0 {
 		return bindNested(f, declared, path)
 	}
 	if err := checkType(f.typ, 0); err != nil {
-		return nil, nil, fmt.Errorf("column %q: %w", path, err)
+		return nil, fmt.Errorf("column %q: %w", path, err)
 	}
 	bound := *f
 	if f.leaf != nil && readsAs(f, declared) {
 		bound.typ = declared
-		return &bound, nil, nil
+		return &bound, nil
 	}
-	if convert := newConverter(f.typ, declared); convert != nil {
-		return &bound, convert, nil
+	// A file that says its timestamps have no zone is not given one.
+	zoneless := f.typ.Kind == table.Timestamp && declared.Kind == table.TimestampTZ
+	if _, err := cast.New(f.typ, declared); err == nil && !zoneless {
+		return &bound, nil
 	}
-	return nil, nil, diag.ParquetMismatch.Errorf("column %q is %s in the file, which does not convert exactly to %s", path, f.typ, declared).
+	return nil, diag.ParquetMismatch.Errorf("column %q is %s in the file, which does not convert exactly to %s", path, f.typ, declared).
 		Fix("declare it as %s", f.typ)
 }
 
-func bindNested(f *field, declared table.Type, path string) (_ *field, _ converter, err error) {
-	parts, converters := make([]*field, len(f.parts)), make([]converter, len(f.parts))
+func bindNested(f *field, declared table.Type, path string) (_ *field, err error) {
+	parts := make([]*field, len(f.parts))
 	if declared.Kind == table.Row {
-		parts, converters, err = bindMembers(f.parts, declared.Fields, path+".")
+		parts, err = bindMembers(f.parts, declared.Fields, path+".")
 	} else {
 		for i, d := range partsOf(declared) {
-			if parts[i], converters[i], err = bind(f.parts[i], d.Type, path+"."+d.Name); err != nil {
+			if parts[i], err = bind(f.parts[i], d.Type, path+"."+d.Name); err != nil {
 				break
 			}
 		}
 	}
 	if err != nil {
-		return nil, nil, err
+		return nil, err
 	}
-	return nested(declared.Kind, f.at, parts...), convertParts(converters), nil
+	return nested(declared.Kind, f.at, parts...), nil
 }
 
 // readsAs reports whether the stored values decode straight into the declared type.

@@ -1,6 +1,9 @@
 package parquet
 
 import (
+	"fmt"
+	"slices"
+
 	"github.com/apache/arrow-go/v18/arrow/memory"
 	pq "github.com/apache/arrow-go/v18/parquet"
 	"github.com/apache/arrow-go/v18/parquet/file"
@@ -22,6 +25,7 @@ type cursor struct {
 	pages  *pages
 	decode func() (slots int64, values int, err error)
 	put    putFunc
+	text   func(value int) []byte // as it is stored, for one that put refuses
 	err    error
 }
 
@@ -65,6 +69,12 @@ func (f *File) openCursor(group int, leaf *field) (*cursor, error) {
 func attach[T any](c *cursor, read func(int64, []T, []int16, []int16) (int64, int, error)) []T {
 	values := make([]T, cursorSize)
 	c.decode = func() (int64, int, error) { return read(cursorSize, values, c.defs[:], c.reps[:]) }
+	c.text = func(i int) []byte {
+		if text, ok := any(values[i]).(pq.ByteArray); ok {
+			return slices.Clone(text)
+		}
+		return fmt.Append(nil, values[i])
+	}
 	return values
 }
 

@@ -53,7 +53,7 @@ func readSome(t *testing.T, data []byte) {
 			if f.RowGroups()[group].Rows == 0 {
 				continue
 			}
-			b, err := r.Next(1000, table.BatchSize)
+			b, _, err := r.Next(1000, table.BatchSize)
 			if err != nil {
 				return err
 			}

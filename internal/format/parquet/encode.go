@@ -10,6 +10,7 @@ import (
 	"github.com/apache/arrow-go/v18/parquet/schema"
 
 	"github.com/culvert-sync/culvert/internal/diag"
+	"github.com/culvert-sync/culvert/internal/format/scalar"
 	"github.com/culvert-sync/culvert/internal/table"
 )
 
@@ -165,8 +166,11 @@ func (c clock) encodeTimes(dst []byte, a arrow.Array, cells []int32) ([]byte, er
 	for _, cell := range cells {
 		nanos := values[cell]
 		switch ticks := nanos / c.nanos; {
+		case nanos < 0 || nanos > secondsPerDay*nanosPerSecond:
+			return nil, diag.UnwritableValue.Errorf("%s is not a time of day, as a time in Parquet must be", spell(table.Time, a, cell)).
+				Fix("read the column as a string, or write csv or json")
 		case ticks*c.nanos != nanos:
-			return nil, c.errCut(table.DateTime{Seconds: nanos / nanosPerSecond, Nanos: int32(nanos % nanosPerSecond)}, timeLayout)
+			return nil, c.errCut(spell(table.Time, a, cell), nanos)
 		case c.unit == Millis:
 			dst = binary.LittleEndian.AppendUint32(dst, uint32(ticks))
 		default:
@@ -183,29 +187,32 @@ func (c clock) encodeTimestamps(dst []byte, a arrow.Array, cells []int32) ([]byt
 		v := values[cell]
 		fraction := uint32(v.Nanos) / tick
 		if fraction*tick != uint32(v.Nanos) {
-			return nil, c.errCut(v, timestampLayout)
+			return nil, c.errCut(spell(table.Timestamp, a, cell), int64(v.Nanos))
 		}
-		if before(v, first) || before(last, v) {
+		ticks := v.Seconds*c.perSecond + int64(fraction)
+		switch {
+		case v.Infinite() && c.unit != Nanos:
+			ticks = v.Seconds / table.InfiniteSeconds * infiniteTicks
+		case before(v, first) || before(last, v) || c.infinite(ticks):
 			return nil, diag.UnwritableValue.Errorf("%s is outside the years %d to %d that %s reach, the parquet_timestamp_unit",
-				v.Time().Format(timestampLayout), first.Time().Year(), last.Time().Year(), c.unit).
+				spell(table.Timestamp, a, cell), first.Time().Year(), last.Time().Year(), c.unit).
 				Fix("set parquet_timestamp_unit to a coarser unit, or parquet_avro_write_timestamp_as_int96 = true")
 		}
-		dst = binary.LittleEndian.AppendUint64(dst, uint64(v.Seconds*c.perSecond+int64(fraction)))
+		dst = binary.LittleEndian.AppendUint64(dst, uint64(ticks))
 	}
 	return dst, nil
 }
 
-const (
-	timeLayout      = "15:04:05.999999999"
-	timestampLayout = "2006-01-02 " + timeLayout
-)
+func spell(kind table.Kind, a arrow.Array, cell int32) []byte {
+	return scalar.NewFormatter(table.Of(kind), scalar.Style{})(nil, a, int(cell))
+}
 
-func (c clock) errCut(v table.DateTime, layout string) error {
+func (c clock) errCut(value []byte, nanos int64) error {
 	needed := Nanos
-	if int64(v.Nanos)%clocks[Micros].nanos == 0 {
+	if nanos%clocks[Micros].nanos == 0 {
 		needed = Micros
 	}
-	return diag.UnwritableValue.Errorf("%s would be cut to %s, the parquet_timestamp_unit", v.Time().Format(layout), c.unit).
+	return diag.UnwritableValue.Errorf("%s would be cut to %s, the parquet_timestamp_unit", value, c.unit).
 		Fix("set parquet_timestamp_unit = %s", needed)
 }
 
@@ -214,7 +221,7 @@ func encodeInt96Timestamps(dst []byte, a arrow.Array, cells []int32) ([]byte, er
 	for _, cell := range cells {
 		var ok bool
 		if dst, ok = appendInt96(dst, values[cell]); !ok {
-			return nil, diag.UnwritableValue.Errorf("%s is outside the years that INT96 reaches", values[cell].Time().Format(timestampLayout)).
+			return nil, diag.UnwritableValue.Errorf("%s is outside the years that INT96 reaches", spell(table.Timestamp, a, cell)).
 				Fix("remove parquet_avro_write_timestamp_as_int96")
 		}
 	}

@@ -184,7 +184,7 @@ func (f *File) RowGroups() []RowGroup {
 
 // Check reports whether the file can be read as t; see [File.NewReader].
 func (f *File) Check(t *table.Table) error {
-	_, _, err := bindMembers(f.fields, t.RowType().Fields, "")
+	_, err := bindMembers(f.fields, t.RowType().Fields, "")
 	return err
 }
 

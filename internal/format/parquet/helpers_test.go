@@ -92,7 +92,10 @@ func open(t testing.TB, data []byte) *parquet.File {
 
 func drain(r *parquet.Reader, maxRows int) (batches []*table.Batch, _ error) {
 	for {
-		b, err := r.Next(maxRows, table.BatchSize)
+		b, bad, err := r.Next(maxRows, table.BatchSize)
+		if bad != nil {
+			err = fmt.Errorf("row %d, %w", bad[0].Row, bad[0].RecordError)
+		}
 		if errors.Is(err, io.EOF) {
 			return batches, nil
 		} else if err != nil {

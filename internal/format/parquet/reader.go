@@ -8,6 +8,7 @@ import (
 
 	"github.com/culvert-sync/culvert/internal/diag"
 	"github.com/culvert-sync/culvert/internal/format"
+	"github.com/culvert-sync/culvert/internal/format/cast"
 	"github.com/culvert-sync/culvert/internal/table"
 )
 
@@ -18,15 +19,16 @@ type Reader struct {
 	columns  []readColumn
 	base     int64 // rows in the file before this group
 	row, end int64
-	size     int // of the batch so far
-	rowStart int // size when the current row began
+	size     int    // of the batch so far
+	rowStart int    // size when the current row began
+	fault    *fault // of the value being assembled
 	err      error
 }
 
 type readColumn struct {
 	*assembler
 	builder *table.ColumnBuilder
-	convert converter // nil if the builder has the declared type
+	convert cast.Func // nil if the builder has the declared type
 }
 
 // NewReader reads the columns of t from a row group, starting at a row in it.
@@ -41,7 +43,7 @@ func (f *File) NewReader(group int, from int64, t *table.Table) (_ *Reader, err 
 		return nil, diag.BadParquet.Errorf("the file has no row %d in row group %d, so it has changed since it was listed", from+1, group+1).
 			Fix("run the job again from the start")
 	}
-	fields, converters, err := bindMembers(f.fields, t.RowType().Fields, "")
+	fields, err := bindMembers(f.fields, t.RowType().Fields, "")
 	if err != nil {
 		return nil, err
 	}
@@ -57,34 +59,51 @@ func (f *File) NewReader(group int, from int64, t *table.Table) (_ *Reader, err 
 		if err != nil {
 			return nil, fmt.Errorf("column %q: %w", t.Columns[i].Name, err)
 		}
-		r.columns = append(r.columns, readColumn{a, table.NewColumnBuilder(field.typ), converters[i]})
+		c := readColumn{assembler: a, builder: table.NewColumnBuilder(field.typ)}
+		if declared := t.Columns[i].Type; !field.typ.Equal(declared) {
+			if c.convert, err = cast.New(field.typ, declared); err != nil {
+				return nil, err
+			}
+		}
+		r.columns = append(r.columns, c)
 	}
 	return r, nil
 }
 
-// Next returns at least one row and at most maxRows, ending the batch once it
-// has about maxBytes. After the last row it returns [io.EOF]. Errors are final.
-func (r *Reader) Next(maxRows, maxBytes int) (*table.Batch, error) {
+// Next takes at least one row and at most maxRows, ending the batch once it has
+// about maxBytes. Those that cannot be read are left out of the batch and listed.
+// After the last row it returns [io.EOF]. Errors are final.
+func (r *Reader) Next(maxRows, maxBytes int) (*table.Batch, []Unreadable, error) {
 	if r.err != nil {
-		return nil, r.err
+		return nil, nil, r.err
 	}
-	b, err := r.next(maxRows, maxBytes)
-	r.err = err
-	return b, err
+	first, faults := r.base+r.row, map[int][]fault{}
+	b, err := r.next(maxRows, maxBytes, faults)
+	if r.err = err; err != nil || len(faults) == 0 {
+		return b, nil, err
+	}
+	b, bad := sift(b, first, faults)
+	return b, bad, nil
 }
 
-func (r *Reader) next(maxRows, maxBytes int) (_ *table.Batch, err error) {
+func (r *Reader) next(maxRows, maxBytes int, faults map[int][]fault) (_ *table.Batch, err error) {
 	defer recoverDamage(&err)
 	if r.row == r.end {
 		return nil, io.EOF
 	}
-	first, rows := r.row, 0
+	rows := 0
 	for r.size = 0; r.row < r.end && (rows == 0 || rows < maxRows && r.size < maxBytes); r.row++ {
 		r.rowStart = r.size
 		for i := range r.columns {
 			c := &r.columns[i]
 			if err := r.assemble(c.assembler, c.builder, 0); err != nil {
 				return nil, r.at(r.row, i, err)
+			}
+			if r.fault != nil {
+				c.builder.Truncate(rows)
+				c.builder.AppendNull()
+				r.fault.column = i
+				faults[rows], r.fault = append(faults[rows], *r.fault), nil
 			}
 		}
 		rows++
@@ -101,8 +120,9 @@ func (r *Reader) next(maxRows, maxBytes int) (_ *table.Batch, err error) {
 		}
 		declared := table.NewColumnBuilder(r.table.Columns[i].Type)
 		for row := range rows {
-			if err := c.convert.cell(declared, b.Columns[i], row); err != nil {
-				return nil, r.at(first+int64(row), i, err)
+			if err := c.convert(declared, b.Columns[i], row); err != nil {
+				declared.AppendNull()
+				faults[row] = append(faults[row], fault{i, cast.NewFormatter(c.builder.Type())(nil, b.Columns[i], row), err})
 			}
 		}
 		b.Columns[i] = declared.Finish()
@@ -157,10 +177,13 @@ func (r *Reader) assemble(a *assembler, b *table.ColumnBuilder, rep int16) error
 			return errLevels()
 		}
 		size, err := c.put(b, c.value)
+		if err != nil {
+			r.blame(c.text(c.value), err)
+		}
 		c.slot++
 		c.value++
 		r.size += size
-		return err
+		return nil
 	case a.kind == table.Row:
 		if err := r.assembleParts(a, b, rep); err != nil {
 			return err
@@ -190,7 +213,8 @@ func (r *Reader) assembleItems(a *assembler, b *table.ColumnBuilder, rep int16) 
 	c, items := a.cursors[0], a.at.repeated()
 	for {
 		if a.kind == table.Map && (c.defs[c.slot] < a.parts[0].at.def || a.parts[0].kind == table.Null) {
-			return diag.BadValue.Errorf("a map has a null key").Fix("write the file without null keys, or leave the column out with read_columns")
+			r.blame([]byte("a map with a null key"), diag.BadValue.Errorf("a map has a null key").
+				Fix("write the file without null keys, or leave the column out with read_columns"))
 		}
 		if err := r.assembleParts(a, b, rep); err != nil {
 			return err

@@ -58,10 +58,10 @@ func TestReadsOnlyWhatABatchNeeds(t *testing.T) {
 	must(t, err)
 	r, err := f.NewReader(0, 0, tableOf("email", table.Of(table.String)))
 	must(t, err)
-	b, err := r.Next(7, table.BatchSize)
+	b, _, err := r.Next(7, table.BatchSize)
 	must(t, err)
 	equal(t, 7, b.Rows)
-	b, err = r.Next(1<<20, 10_000)
+	b, _, err = r.Next(1<<20, 10_000)
 	must(t, err)
 	if b.Size() < 10_000 || b.Size() > 10_100 || source.bytes > 1<<20 {
 		t.Errorf("a batch of %d bytes, after reading %d of %d", b.Size(), source.bytes, len(source.data))
@@ -77,10 +77,10 @@ func TestATableWithoutColumnsStillCountsRows(t *testing.T) {
 	data := write(t, parquet.Options{}, tabletest.NewGenerator(1).Batch(tabletest.AllTypes(), 9))
 	r, err := open(t, data).NewReader(0, 2, new(table.Table))
 	must(t, err)
-	b, err := r.Next(100, 100)
+	b, _, err := r.Next(100, 100)
 	must(t, err)
 	equal(t, 7, b.Rows)
-	_, err = r.Next(100, 100)
+	_, _, err = r.Next(100, 100)
 	equal(t, true, errors.Is(err, io.EOF))
 }
 
@@ -115,8 +115,9 @@ func TestDeclaredTypesConvertOnlyExactly(t *testing.T) {
 		{"16777217", of(table.Float), "16777217", diag.BadValue},
 		{"9223372036854775807", of(table.Double), "does not fit double", diag.BadValue},
 		{"1.5::FLOAT", of(table.Double), "1.5", nil},
-		{"0.1::DOUBLE", of(table.Float), "0.1 does not fit float", diag.BadValue},
-		{"1.5::DOUBLE", of(table.Int), "is double in the file", diag.ParquetMismatch},
+		{"0.1::DOUBLE", of(table.Float), "0.1", nil},
+		{"0.123456789::DOUBLE", of(table.Float), "0.123456789 does not fit float", diag.BadValue},
+		{"1.5::DOUBLE", of(table.Int), "1.5 does not fit int", diag.BadValue},
 		{"-12.50", table.DecimalOf(50, 4), "-125000", nil},
 		{"12.50", table.DecimalOf(3, 1), "125", nil},
 		{"12.55", table.DecimalOf(9, 1), "12.55 does not fit decimal(9, 1)", diag.BadValue},
@@ -127,15 +128,16 @@ func TestDeclaredTypesConvertOnlyExactly(t *testing.T) {
 		{"-0.50", of(table.String), `"-0.50"`, nil},
 		{"TIMESTAMP '2025-03-01 08:30:00.12'", of(table.String), `"2025-03-01 08:30:00.12"`, nil},
 		{"[7]", table.ArrayOf(of(table.String)), `["7"]`, nil},
-		{"[7]", of(table.String), "does not convert", diag.ParquetMismatch},
+		{"[7]", of(table.String), `"[7]"`, nil},
 		{"'é'", of(table.Bytes), `"é"`, nil},
 		{"'abc'::BLOB", of(table.String), `"abc"`, nil},
 		{`'\xFF'::BLOB`, of(table.String), "UTF-8", diag.BadEncoding},
-		{"'1'", of(table.Int), "declare it as string", diag.ParquetMismatch},
+		{"'1'", of(table.Int), "1", nil},
+		{"true", of(table.Date), "declare it as boolean", diag.ParquetMismatch},
 		{"DATE '1969-12-31'", of(table.Timestamp), "1969-12-31T00:00:00Z", nil},
 		{"TIMESTAMPTZ '2025-03-01 08:30:00+02'", of(table.Timestamp), "2025-03-01T06:30:00Z", nil},
 		{"TIMESTAMP '2025-03-01 08:30:00'", of(table.TimestampTZ), "does not convert", diag.ParquetMismatch},
-		{"TIMESTAMP '2025-03-01 08:30:00'", of(table.Date), "does not convert", diag.ParquetMismatch},
+		{"TIMESTAMP '2025-03-01 08:30:00'", of(table.Date), "does not fit date", diag.BadValue},
 		{"[{'a': 'x', 'B': 1}, NULL]", table.ArrayOf(row("b", of(table.BigInt))), "[[1], NULL]", nil},
 		{"MAP {1: [2], 3: NULL}", table.MapOf(of(table.BigInt), table.ArrayOf(of(table.Double))), "[[1, [2]], [3, NULL]]", nil},
 		{"{'a': 1}", row("b", of(table.Int)), `.b"`, diag.ParquetMismatch},

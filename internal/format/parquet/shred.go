@@ -4,6 +4,8 @@ import (
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/array"
 	"github.com/apache/arrow-go/v18/arrow/bitutil"
+
+	"github.com/culvert-sync/culvert/internal/table"
 )
 
 // slots is a run of rows seen from one place in the schema. A slot either
@@ -33,7 +35,7 @@ func (s *shredder) shred(ws *workspace, a arrow.Array, in slots, depth int) erro
 		in = ws.slots[depth].items(list, in, s.at)
 	}
 	for i, part := range s.parts {
-		if err := part.shred(ws, partOf(a, i), in, depth+1); err != nil {
+		if err := part.shred(ws, table.Part(a, i), in, depth+1); err != nil {
 			return err
 		}
 	}

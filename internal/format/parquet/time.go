@@ -56,6 +56,14 @@ func (c clock) dateTime(ticks int64) table.DateTime {
 	return table.DateTime{Seconds: seconds, Nanos: int32(rest * c.nanos)}
 }
 
+// infiniteTicks and its negation stand for the infinities, as in DuckDB.
+const infiniteTicks = math.MaxInt64
+
+// infinite is never true of nanoseconds, whose last tick is in 2262 and is in use.
+func (c clock) infinite(ticks int64) bool {
+	return (ticks == infiniteTicks || ticks == -infiniteTicks) && c.unit != Nanos
+}
+
 // span returns the first and the last moment that 64 bits of ticks reach.
 func (c clock) span() (first, last table.DateTime) {
 	return c.dateTime(math.MinInt64), c.dateTime(math.MaxInt64)

@@ -34,7 +34,11 @@ func putIntegers[T int32 | int64](values []T, f *field) putFunc {
 	switch typ.Kind {
 	case table.Timestamp, table.TimestampTZ:
 		return func(b *table.ColumnBuilder, i int) (int, error) {
-			b.AppendDateTime(clock.dateTime(int64(values[i])))
+			if v := int64(values[i]); clock.infinite(v) {
+				b.AppendDateTime(table.DateTime{Seconds: v / infiniteTicks * table.InfiniteSeconds})
+			} else {
+				b.AppendDateTime(clock.dateTime(v))
+			}
 			return 16, nil
 		}
 	case table.Time:
