@@ -147,7 +147,7 @@ func (c *conn) explain(err error) error {
 }
 
 // blame turns the error of a write into a [dialect.RowError] if a row is at fault.
-func blame(err error, columns []string) error {
+func blame(err error) error {
 	e, ok := errors.AsType[*mysqldriver.MySQLError](err)
 	if !ok || e.Number == erAmbiguousColumn {
 		return err
@@ -163,26 +163,24 @@ func blame(err error, columns []string) error {
 			return err
 		}
 	}
-	return &dialect.RowError{Column: namedColumn(e.Message, columns), Err: diag.RowRefused.Errorf("%s", rowOfStatement.ReplaceAllString(e.Message, ""))}
+	return &dialect.RowError{Column: namedColumn(e.Message), Err: diag.RowRefused.Errorf("%s", rowOfStatement.ReplaceAllString(e.Message, ""))}
 }
 
 // rowOfStatement matches a row's place in our statement, which would mislead.
 var rowOfStatement = regexp.MustCompile(` at row \d+$`)
 
-// namedColumn finds the column that a message names, in any of the servers' ways:
-// column 'c', column `db`.`t`.`c`, or column 't.c'.
-func namedColumn(message string, columns []string) string {
-	at := max(strings.LastIndex(message, "olumn '"), strings.LastIndex(message, "olumn `"))
-	if at < 0 {
-		return ""
-	}
-	named, best := strings.ToLower(message[at:]), ""
-	for _, name := range columns {
-		for _, form := range []string{"olumn '%'", ".`%` ", ".%'"} {
-			if len(name) > len(best) && strings.Contains(named, strings.Replace(form, "%", strings.ToLower(name), 1)) {
-				best = name
-			}
+// columnForms are the servers' ways to name a column. The first is for bad JSON.
+var columnForms = []*regexp.Regexp{
+	regexp.MustCompile(`(?s)^Invalid JSON.* for column '[^.]*\.(.*)'`),
+	regexp.MustCompile("(?s)^.* for column `.*`\\.`(.*)`"),
+	regexp.MustCompile(`(?s)^(?:.* for c|C)olumn '(.*)'`),
+}
+
+func namedColumn(message string) string {
+	for _, form := range columnForms {
+		if parts := form.FindStringSubmatch(message); parts != nil {
+			return parts[1]
 		}
 	}
-	return best
+	return ""
 }

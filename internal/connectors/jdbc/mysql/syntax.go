@@ -28,7 +28,7 @@ func (syntax) Bound(_ int, of table.Column) string {
 	case kind == table.Date || kind == table.Timestamp || kind == table.TimestampTZ:
 		return "CAST(? AS DATETIME(6))"
 	case parseType(of.Native).is("time"):
-		return "CAST(? AS TIME(6))"
+		return "CAST(CONCAT(?) AS TIME(6))" // MySQL misreads a bare parameter here
 	case kind == table.Bytes:
 		return "UNHEX(?)"
 	}

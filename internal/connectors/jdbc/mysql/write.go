@@ -57,7 +57,7 @@ func (c *conn) write(ctx context.Context, b *table.Batch, form manyRows) error {
 			sql = longer
 		}
 		sql = append(append(sql, form.tail...), askWarnings...)
-		if err := c.send(ctx, string(sql), b.Table); err != nil {
+		if err := c.send(ctx, string(sql)); err != nil {
 			return err
 		}
 	}
@@ -69,18 +69,17 @@ func (c *conn) write(ctx context.Context, b *table.Batch, form manyRows) error {
 
 // send runs writes, and takes a warning for an error: even a strict session only
 // warns when it rounds a decimal or cuts off spaces.
-func (c *conn) send(ctx context.Context, sql string, t *table.Table) error {
+func (c *conn) send(ctx context.Context, sql string) error {
 	var warning string
 	err := c.records(ctx, sql, func(r record) {
 		if warning == "" && len(r) == 3 && r["Level"] != "" && !slices.Contains(harmless, uint16(r.int("Code"))) {
-			warning = rowOfStatement.ReplaceAllString(r["Message"], " ")
+			warning = rowOfStatement.ReplaceAllString(r["Message"], "")
 		}
 	})
 	if err == nil && warning != "" {
-		return &dialect.RowError{Column: namedColumn(warning, t.Names()),
-			Err: diag.RowRefused.Errorf("the server would not store it as it is: %s", strings.TrimSpace(warning))}
+		return &dialect.RowError{Column: namedColumn(warning), Err: diag.RowRefused.Errorf("the server would not store it as it is: %s", warning)}
 	}
-	return blame(err, t.Names())
+	return blame(err)
 }
 
 func (c *conn) insertion(b *table.Batch) manyRows {
