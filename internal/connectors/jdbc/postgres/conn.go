@@ -24,7 +24,6 @@ type conn struct {
 	currency *currency
 	targets  map[table.ID]*target
 	stages   map[string]string // the temporary table for each list of columns
-	own      ownStatement
 	buffer   []byte
 }
 

@@ -82,6 +82,9 @@ var setsZone = regexp.MustCompile(`(?i)(-c\s*|--)timezone=`)
 func (s *server) setup() string {
 	sql := `SET DateStyle = ISO; SET IntervalStyle = postgres; SET extra_float_digits = 3; SET bytea_output = hex;
 		SET standard_conforming_strings = on; SET array_nulls = on; SET xmloption = content;`
+	// Where the server can, it stops a statement whose client was killed.
+	sql += `SELECT set_config('client_connection_check_interval', '2s', false)
+		WHERE current_setting('client_connection_check_interval', true) = '0' AND version() LIKE '%-linux-%';`
 	if !setsZone.MatchString(s.options) {
 		sql += "SET TimeZone = 'UTC';"
 	}

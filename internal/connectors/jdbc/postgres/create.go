@@ -157,19 +157,16 @@ func indexName(t *table.Table, k table.Key) string {
 
 // freeName numbers a name until it is neither in the schema nor taken.
 func (c *conn) freeName(ctx context.Context, schema, wanted string, taken []string) (string, error) {
-	const stem = longestName - len("_9999999")
-	rows, err := c.query(ctx, `SELECT relname FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace
-		WHERE nspname::text = coalesce(nullif($1::text, ''), current_schema()) AND relname >= $2::name AND relname <= ($2 || chr(127))::name`,
-		schema, clip(wanted, stem))
-	used := map[string]bool{}
-	for _, name := range append(slices.Concat(rows...), taken...) {
-		used[name] = true
-	}
 	name := clip(wanted, longestName)
-	for n := 2; used[name]; n++ {
-		name = fmt.Sprint(clip(wanted, stem), "_", n)
+	for n := 2; ; n++ {
+		rows, err := c.query(ctx, `SELECT 1 FROM pg_class JOIN pg_namespace n ON n.oid = relnamespace
+			WHERE nspname::text = coalesce(nullif($1::text, ''), current_schema()) AND relname = $2`, schema, name)
+		if err != nil || len(rows) == 0 && !slices.Contains(taken, name) {
+			return name, err
+		}
+		suffix := fmt.Sprint("_", n)
+		name = clip(wanted, longestName-len(suffix)) + suffix
 	}
-	return name, err
 }
 
 func createIndex(on table.ID, name string, k table.Key) string {

@@ -113,12 +113,6 @@ func comparison(c table.Column) [2]string {
 	return [2]string{quote(c.Name), ""}
 }
 
-// ownStatement is the last statement given to Each, with the types of its parameters.
-type ownStatement struct {
-	sql             string
-	declared, types []uint32
-}
-
 var paramTypes = map[table.Kind]uint32{
 	table.Boolean: pgtype.BoolOID, table.TinyInt: pgtype.Int2OID, table.SmallInt: pgtype.Int2OID, table.Int: pgtype.Int4OID,
 	table.BigInt: pgtype.Int8OID, table.Float: pgtype.Float4OID, table.Double: pgtype.Float8OID, table.Decimal: pgtype.NumericOID,
@@ -155,21 +149,17 @@ func (c *conn) Each(ctx context.Context, sql string, b *table.Batch) error {
 // paramTypes declares numbers and the like as the Java driver does. Strings and nested
 // values take the type that their place asks for, or text where nothing tells.
 func (c *conn) paramTypes(ctx context.Context, sql string, columns []table.Column) ([]uint32, error) {
-	declared := make([]uint32, len(columns))
+	types := make([]uint32, len(columns))
 	for i, column := range columns {
-		declared[i] = paramTypes[column.Type.Kind]
+		types[i] = paramTypes[column.Type.Kind]
 	}
-	if c.own.sql == sql && slices.Equal(c.own.declared, declared) {
-		return c.own.types, nil
-	}
-	for types := slices.Clone(declared); ; {
+	for {
 		var d *pgconn.StatementDescription
 		err := c.attempt(ctx, func() (err error) {
 			d, err = c.describe(ctx, sql, types)
 			return err
 		})
 		if err == nil {
-			c.own = ownStatement{sql, declared, d.ParamOIDs}
 			return d.ParamOIDs, nil
 		}
 		n := undetermined(err)

@@ -20,9 +20,9 @@ const (
 	stagedRows = 400
 	// maxStages limits a session's temporary tables. None is dropped for another, since
 	// a dropped table holds its locks until the commit; the rest use statements.
-	maxStages    = 32
-	keptBuffer   = 8 << 20
-	targetsAlias = "target"
+	maxStages   = 32
+	keptBuffer  = 8 << 20
+	targetAlias = "target"
 )
 
 // target is what a table allows.
@@ -111,7 +111,7 @@ func onConflict(t *table.Table, identities []string) (clause string, fixed []str
 		pair := fmt.Sprintf("%s = EXCLUDED.%[1]s", quote(c.Name))
 		switch identity := slices.Contains(identities, c.Name); {
 		case identity && !slices.Contains(key, c.Name):
-			fixed, conditions = append(fixed, c.Name), append(conditions, targetsAlias+"."+pair)
+			fixed, conditions = append(fixed, c.Name), append(conditions, targetAlias+"."+pair)
 		case !slices.Contains(key, c.Name) || respellable(c):
 			sets = append(sets, pair)
 		}
@@ -135,7 +135,7 @@ func respellable(c table.Column) bool {
 }
 
 func insertInto(t *table.Table) string {
-	return fmt.Sprintf("INSERT INTO %s AS %s (%s) OVERRIDING SYSTEM VALUE", qualified(t.ID), targetsAlias, quoteAll(t.Names()))
+	return fmt.Sprintf("INSERT INTO %s AS %s (%s) OVERRIDING SYSTEM VALUE", qualified(t.ID), targetAlias, quoteAll(t.Names()))
 }
 
 // stage names the temporary table for these columns, or none if there are too many.
