@@ -2,9 +2,11 @@ package engine
 
 import (
 	"context"
+	"slices"
 	"time"
 
 	"github.com/culvert-sync/culvert/internal/connector"
+	"github.com/culvert-sync/culvert/internal/diag"
 	"github.com/culvert-sync/culvert/internal/job"
 	"github.com/culvert-sync/culvert/internal/ledger"
 )
@@ -18,7 +20,8 @@ func (j *Job) enumerate(ctx context.Context, run ledger.Run, source *job.Source,
 	if err != nil {
 		return err
 	}
-	if err := source.Impl.Enumerate(ctx, &pool{engine: j.engine, entry: entry, attempt: a}); err != nil {
+	atEnd := slices.ContainsFunc(source.Sinks, func(s *job.Sink) bool { return s.Impl.Traits().OneCheckpoint })
+	if err := source.Impl.Enumerate(ctx, &pool{engine: j.engine, entry: entry, attempt: a, settlesAtEnd: atEnd}); err != nil {
 		return blame(source.Vertex, err)
 	}
 	// A cancelled enumerator may return nil with splits left; step refuses to seal then.
@@ -30,6 +33,9 @@ type pool struct {
 	engine  *Engine
 	entry   *ledger.Enumerator
 	attempt *attempt
+	// settlesAtEnd is set if the lanes checkpoint only once no more splits can come,
+	// so that Drain has to seal the pool.
+	settlesAtEnd, sealed bool
 }
 
 func (p *pool) State() []byte { return p.entry.State }
@@ -37,6 +43,10 @@ func (p *pool) State() []byte { return p.entry.State }
 func (p *pool) Previous() []byte { return p.entry.Previous }
 
 func (p *pool) Add(ctx context.Context, state []byte, splits ...connector.Split) error {
+	if p.sealed && len(splits) > 0 {
+		return diag.NotSupported.Errorf("it reads in stages, and a sink that writes one file takes no checkpoint between them").
+			Fix("turn single_file_mode off")
+	}
 	return p.engine.step(ctx, Point{Step: AddSplits}, func() error {
 		added, err := p.entry.Add(ctx, state, splits)
 		if added > 0 {
@@ -47,6 +57,12 @@ func (p *pool) Add(ctx context.Context, state []byte, splits ...connector.Split)
 }
 
 func (p *pool) Drain(ctx context.Context) ([]connector.Split, error) {
+	if p.settlesAtEnd {
+		if err := p.engine.step(ctx, Point{Step: Seal}, func() error { return p.entry.Seal(ctx) }); err != nil {
+			return nil, err
+		}
+		p.sealed = true
+	}
 	for {
 		changed := p.engine.Ledger.Changed()
 		splits, drained, err := p.entry.Drained(ctx)
