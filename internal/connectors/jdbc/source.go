@@ -41,8 +41,8 @@ type sourceInput struct {
 	name    table.ID // of the table that is read, unless query is set
 	query   string
 	filter  string // where_condition
-	bounds *sourceBounds
-	cursor *sourceCursor
+	bounds  *sourceBounds
+	cursor  *sourceCursor
 
 	// key is what it is cut by. It has no columns if there is nothing.
 	key split.Key
@@ -107,15 +107,19 @@ func (s *source) Probe(ctx context.Context) error {
 	session := &sourceSession{server: s.server}
 	defer session.close()
 	for _, in := range s.inputs {
-		err := session.do(ctx, in.scope, func(conn dialect.Conn) error {
-			_, err := conn.Values(ctx, in.rows(s.server, "").And(sourceNoRows()).Select(), in.columns)
+		if err := in.probe(ctx, session); err != nil {
 			return err
-		})
-		if err != nil {
-			return in.blame(err)
 		}
 	}
 	return nil
+}
+
+// probe runs the input's statement for no rows.
+func (in *sourceInput) probe(ctx context.Context, session *sourceSession) error {
+	return in.blame(session.do(ctx, in.scope, func(conn dialect.Conn) error {
+		_, err := conn.Values(ctx, in.rows(session.server, "").And(sourceNoRows()).Select(), in.columns)
+		return err
+	}))
 }
 
 func sourceNoRows() split.Condition { return split.Literal("1 = 0") }

@@ -81,13 +81,15 @@ func sourceCursorKind(c table.Column) table.Kind {
 	switch kind, native := split.KindOf(c), strings.ToLower(c.Native); {
 	case kind >= table.TinyInt && kind <= table.BigInt, kind == table.Decimal:
 		return table.Decimal
-	case kind == table.Date, kind == table.Timestamp, kind == table.TimestampTZ:
-		return kind
-	// A database without types for time keeps it as ISO text.
+	// A database without types for time keeps it as ISO text, which sorts by its
+	// digits whatever zone follows them.
 	case kind == table.String && native == "date":
 		return table.Date
-	case kind == table.String && (native == "datetime" || native == "timestamp"):
+	case kind == table.String && (strings.Contains(native, "datetime") || strings.HasPrefix(native, "timestamp")),
+		kind == table.TimestampTZ && c.Type.Kind == table.String:
 		return table.Timestamp
+	case kind == table.Date, kind == table.Timestamp, kind == table.TimestampTZ:
+		return kind
 	}
 	return table.Null
 }

@@ -158,7 +158,11 @@ func (p *sourcePlanner) input(ctx context.Context, e *sourceEntry, described *di
 		in.out, in.name, in.scope, in.estimate = described.Table, described.ID, server.Scope(described.ID), described.Rows
 	} else {
 		in.scope = server.Scope(server.Resolve(table.ID{}))
-		columns, err := p.columns(ctx, in.scope, e.query+"\n")
+		var columns []table.Column
+		err := p.session.do(ctx, in.scope, func(conn dialect.Conn) (err error) {
+			columns, err = conn.DescribeQuery(ctx, e.query+"\n")
+			return err
+		})
 		if err != nil {
 			return err
 		}
@@ -176,8 +180,8 @@ func (p *sourcePlanner) input(ctx context.Context, e *sourceEntry, described *di
 	p.source.add(in)
 	// A bad filter should fail the job before a sink has cleared its target.
 	if in.filter != "" {
-		if _, err := p.columns(ctx, in.scope, in.rows(server, "").Select().SQL); err != nil {
-			p.top.set.Report("where_condition", diag.From(in.blame(err), diag.StatementFailed))
+		if err := in.probe(ctx, &p.session); err != nil {
+			p.top.set.Report("where_condition", diag.From(err, diag.StatementFailed))
 		}
 	}
 	if e.cursorColumn != "" {
@@ -185,14 +189,6 @@ func (p *sourcePlanner) input(ctx context.Context, e *sourceEntry, described *di
 	}
 	p.chooseKey(e, in)
 	return nil
-}
-
-func (p *sourcePlanner) columns(ctx context.Context, scope, sql string) (columns []table.Column, err error) {
-	err = p.session.do(ctx, scope, func(conn dialect.Conn) (err error) {
-		columns, err = conn.DescribeQuery(ctx, sql)
-		return err
-	})
-	return columns, err
 }
 
 // queryTable gives a query's columns the name, the comments and the keys of a table.

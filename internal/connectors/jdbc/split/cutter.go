@@ -6,6 +6,7 @@ import (
 	"math/big"
 	"slices"
 
+	"github.com/culvert-sync/culvert/internal/diag"
 	"github.com/culvert-sync/culvert/internal/table"
 )
 
@@ -42,11 +43,11 @@ func NewCutter(ctx context.Context, db Querier, r Relation, key Key, extent Exte
 		return c, nil
 	}
 	lowest, err := r.Lowest(ctx, db, key.Columns[0])
-	if err != nil {
+	if err != nil && !unfit(err) {
 		return nil, err
 	}
 	highest, err := r.Highest(ctx, db, key.Columns[0])
-	if err != nil {
+	if err != nil && !unfit(err) {
 		return nil, err
 	}
 	steps := &Steps{Lowest: integer(lowest), Highest: integer(highest), Parts: extent.Parts()}
@@ -65,6 +66,12 @@ func NewCutter(ctx context.Context, db Querier, r Relation, key Key, extent Exte
 	}
 	c.Steps = steps
 	return c, nil
+}
+
+// unfit reports a value that cannot be a bound. Cutting does without it, and leaves
+// it to the reader to refuse the row.
+func unfit(err error) bool {
+	return err != nil && slices.Contains([]*diag.Code{diag.BadValue, diag.BadEncoding}, diag.From(err, nil).Code)
 }
 
 // integer returns nil for anything else, which SQLite lets into any column.
@@ -120,6 +127,9 @@ func (c *Cutter) walk(ctx context.Context, db Querier, r Relation, key []table.C
 			rest = r.And(All(equal(key[:shared], c.After), Compare(key[shared], ">", c.After[shared])))
 		}
 		rows, err := rest.ordered(ctx, db, key[shared:], fmt.Sprint(" LIMIT 2 OFFSET ", c.Size-1))
+		if unfit(err) {
+			break
+		}
 		if err != nil {
 			return nil, err
 		}

@@ -90,8 +90,7 @@ func (r Relation) ordered(ctx context.Context, db Querier, key []table.Column, t
 	for i, row := range rows {
 		for j, cell := range row {
 			if cell == nil {
-				return nil, diag.StatementFailed.Errorf("the column %q holds a value that cannot be a bound", key[j].Name).
-					Fix("choose another partition_column, or set enable_concurrent_read = false")
+				return nil, diag.BadValue.Errorf("the column %q holds a value that cannot be a bound", key[j].Name)
 			}
 			values[i] = append(values[i], Value(*cell))
 		}
