@@ -90,7 +90,7 @@ func (c *conn) textParser(r *dialect.Receiver, i int) scalar.Parser {
 	case table.Time:
 		return parseTime
 	case table.Date, table.Timestamp, table.TimestampTZ:
-		return c.dateParser(column.Type.Kind, func(why string) { r.Replaced(i, why) })
+		return c.dateParser(column, func(why string) { r.Replaced(i, why) })
 	}
 	return scalar.NewParser(column.Type, scalar.Formats{})
 }
@@ -181,15 +181,17 @@ func readDate(text []byte) (table.DateTime, error) {
 	return value, nil
 }
 
-func (c *conn) dateParser(kind table.Kind, replaced func(why string)) scalar.Parser {
+func (c *conn) dateParser(column table.Column, replaced func(why string)) scalar.Parser {
+	kind, local := column.Type.Kind, adapted(column)
 	policy, zone := c.server.zeroDates, cmp.Or(c.server.zone, time.UTC)
 	return func(into *table.ColumnBuilder, text []byte) error {
 		value, err := readDate(text)
 		switch {
 		case err == nil && kind == table.TimestampTZ:
 			value.Seconds -= c.offset
-			_, offset := time.Unix(value.Seconds, 0).In(zone).Zone()
-			value.Offset = int32(offset)
+			value.Offset = int32(offsetAt(value.Seconds, zone))
+		case err == nil && local:
+			value.Seconds += offsetAt(value.Seconds-c.offset, zone) - c.offset
 		case err == nil:
 		case errors.Is(err, errNoDate):
 			return diag.BadValue.Errorf("%s is not a %s", scalar.Quote(text), kind)

@@ -43,7 +43,12 @@ func (c *conn) Each(ctx context.Context, sql string, b *table.Batch) error {
 			texts, from = append(texts, " "+sql[from:i]+" "), i+1
 		}
 	}
-	form.row = interleave(append(texts, " "+sql[from:to]), c.literals(b))
+	plain := *b
+	plain.Table = &table.Table{Columns: make([]table.Column, len(b.Columns))}
+	for i, column := range b.Table.Columns { // whose Native types are another system's
+		plain.Table.Columns[i].Type = column.Type
+	}
+	form.row = interleave(append(texts, " "+sql[from:to]), c.literals(&plain))
 	return c.write(ctx, b, form)
 }
 

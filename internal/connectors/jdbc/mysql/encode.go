@@ -70,12 +70,16 @@ func (c *conn) literal(column table.Column, a arrow.Array) literal {
 			return append(appendClock(append(dst, '\''), time.Duration(times.Value(row))), '\'')
 		}
 	case table.Timestamp, table.TimestampTZ:
-		values, offset := table.DateTimes(a), int64(0)
-		if t.Kind == table.TimestampTZ {
+		values, offset, local := table.DateTimes(a), int64(0), adapted(column)
+		if zoned(column) {
 			offset = c.offset
 		}
 		return func(dst []byte, row int) []byte {
-			seconds := values[row].Seconds + offset
+			seconds := values[row].Seconds
+			if local {
+				seconds, _ = instantOf(seconds, c.server.zone) // Guard has refused a skipped time
+			}
+			seconds += offset
 			ofDay := time.Duration((seconds%secondsPerDay+secondsPerDay)%secondsPerDay)*time.Second + time.Duration(values[row].Nanos)
 			return append(appendClock(append(appendDate(append(dst, '\''), seconds), ' '), ofDay), '\'')
 		}

@@ -42,8 +42,8 @@ func unless(good func(a arrow.Array, i int) bool, format string, args ...any) gu
 	}
 }
 
-func (*conn) Guard(c table.Column) func(a arrow.Array, i int) error {
-	g := guardType(parseType(c.Native), c)
+func (c *conn) Guard(column table.Column) func(a arrow.Array, i int) error {
+	g := guardColumn(column, c.server.zone)
 	if g == nil {
 		return nil
 	}
@@ -51,7 +51,7 @@ func (*conn) Guard(c table.Column) func(a arrow.Array, i int) error {
 		if table.IsNull(a, i) {
 			return nil
 		}
-		return g.apply(c, a, i)
+		return g.apply(column, a, i)
 	}
 }
 
@@ -75,7 +75,8 @@ func guardKind(kind table.Kind) guard {
 	return nil
 }
 
-func guardType(t columnType, c table.Column) guard {
+func guardColumn(c table.Column, zone *time.Location) guard {
+	t := parseType(c.Native)
 	text := func(a arrow.Array, i int) string { return a.(*array.String).Value(i) }
 	switch {
 	case t.is("float", "double") && len(t.args) == 2:
@@ -87,11 +88,7 @@ func guardType(t columnType, c table.Column) guard {
 			return year == 0 || 1901 <= year && year <= 2155
 		}, "is not a year from 1901 to 2155")
 	case t.is("timestamp"):
-		// Where it ends depends on the server, which says so. Its zero is the zero date.
-		return unless(func(a arrow.Array, i int) bool {
-			v := table.DateTimes(a)[i]
-			return (v.Seconds > 0 || v.Seconds == 0 && v.Nanos > 0) && v.Seconds <= math.MaxUint32
-		}, "is outside the range of timestamp, which datetime is not")
+		return guardInstants(c, zone)
 	case t.is("char"):
 		return unless(func(a arrow.Array, i int) bool { return !strings.HasSuffix(text(a, i), " ") }, "ends in a space, which char(%d) drops and varchar keeps", t.arg(0))
 	case t.is("binary"):

@@ -7,7 +7,6 @@ import (
 	"errors"
 	"io"
 	"strconv"
-	"time"
 
 	"github.com/culvert-sync/culvert/internal/connectors/jdbc/dialect"
 	"github.com/culvert-sync/culvert/internal/diag"
@@ -80,7 +79,7 @@ func (c *conn) Values(ctx context.Context, q dialect.Query, columns []table.Colu
 		cells := make([]*string, len(row))
 		for i, value := range row {
 			if value != nil {
-				cells[i] = new(c.boundText(appendValue(nil, value), columns[i].Type.Kind))
+				cells[i] = new(c.boundText(appendValue(nil, value), columns[i]))
 			}
 		}
 		rows = append(rows, cells)
@@ -90,13 +89,13 @@ func (c *conn) Values(ctx context.Context, q dialect.Query, columns []table.Colu
 }
 
 // boundText gives a value the form that [dialect.Rows] promises. arguments undoes it.
-func (c *conn) boundText(text []byte, kind table.Kind) string {
-	switch kind {
-	case table.Bytes:
+func (c *conn) boundText(text []byte, of table.Column) string {
+	switch {
+	case of.Type.Kind == table.Bytes:
 		return hex.EncodeToString(text)
-	case table.TimestampTZ:
+	case zoned(of):
 		return shift(string(text), -c.offset)
-	case table.Decimal:
+	case of.Type.Kind == table.Decimal:
 		for len(text) > 1 && text[0] == '0' && text[1] != '.' { // ZEROFILL
 			text = text[1:]
 		}
@@ -107,21 +106,12 @@ func (c *conn) boundText(text []byte, kind table.Kind) string {
 func (c *conn) arguments(params []dialect.Param) []driver.NamedValue {
 	arguments := make([]driver.NamedValue, len(params))
 	for i, p := range params {
-		if p.Of != nil && p.Of.Type.Kind == table.TimestampTZ {
+		if p.Of != nil && zoned(*p.Of) {
 			p.Text = shift(p.Text, c.offset)
 		}
 		arguments[i] = driver.NamedValue{Ordinal: i + 1, Value: p.Text}
 	}
 	return arguments
-}
-
-// shift moves a timestamp's digits. A zero date stays as it is.
-func shift(text string, seconds int64) string {
-	t, err := time.Parse(time.DateTime, text)
-	if err != nil || seconds == 0 {
-		return text
-	}
-	return t.Add(time.Duration(seconds) * time.Second).Format(time.DateTime + ".999999")
 }
 
 // appendValue appends a value of the driver as text, and nothing for a null.

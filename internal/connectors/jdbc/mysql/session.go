@@ -143,18 +143,3 @@ func sessionModes(current string, writing bool) []string {
 	}
 	return append(slices.DeleteFunc(strings.Split(current, ","), func(mode string) bool { return slices.Contains(drop, mode) }), add...)
 }
-
-// sessionOffset chooses a session's time zone. It is a fixed offset, since in a
-// zone with daylight saving two instants can have the same digits. It is the
-// server's present one, so that NOW() and the dates in users' statements mean what
-// they do in other clients, unless rows are written in the URL's zone.
-func (s *server) sessionOffset(east int64) int64 {
-	if s.zone != nil && (s.writing || s.forceZone) {
-		_, offset := time.Now().In(s.zone).Zone()
-		east = int64(offset)
-	}
-	if east%60 != 0 || east <= -13*3600 || east > 13*3600 { // more than MariaDB takes
-		return 0
-	}
-	return east
-}
