@@ -61,6 +61,9 @@ func bind(t *target, existing *dialect.Description, conn dialect.Conn) (*binding
 					Fix("alter the column, or cast it at the source")
 			}
 		}
+		if c.Nominal != nil && c.Nominal.Kind == table.Boolean && to.Type.Kind == table.Boolean {
+			bound.cast = narrowing(bound.cast)
+		}
 		b.columns, b.places, b.into.Columns = append(b.columns, bound), append(b.places, place), append(b.into.Columns, to)
 	}
 	for _, from := range t.key {
@@ -71,6 +74,16 @@ func bind(t *target, existing *dialect.Description, conn dialect.Conn) (*binding
 		b.into.PrimaryKey.Columns = append(b.into.PrimaryKey.Columns, table.KeyColumn{Name: b.into.Columns[i].Name})
 	}
 	return b, nil
+}
+
+// narrowing gives the remedy when a number that is nominally a boolean is not one.
+func narrowing(toBoolean cast.Func) cast.Func {
+	return func(into *table.ColumnBuilder, a arrow.Array, i int) error {
+		if err := toBoolean(into, a, i); err != nil {
+			return diag.BadValue.Errorf("%w", err).Fix("set int_type_narrowing = false at the source, and make the column a number")
+		}
+		return nil
+	}
 }
 
 // testsOf returns the tests that keep a database from cutting or rounding a value.
