@@ -27,7 +27,7 @@ type bench struct {
 }
 
 func (s *suite) newBench(t *testing.T) *bench {
-	b := &bench{T: t, Fixture: s.New(t, s.data.Table), data: s.data, collected: &collector{}, log: slog.New(slog.NewTextHandler(t.Output(), nil))}
+	b := &bench{T: t, Fixture: s.New(t, s.data.Table), data: s.data, collected: &collector{spell: s.spell}, log: slog.New(slog.NewTextHandler(t.Output(), nil))}
 	b.Registry.Sources = append(slices.Clone(b.Registry.Sources), memorySource(s.data))
 	b.Registry.Sinks = append(slices.Clone(b.Registry.Sinks), b.collected.plugin())
 	var err error

@@ -10,7 +10,6 @@ import (
 	"github.com/culvert-sync/culvert/internal/connector"
 	"github.com/culvert-sync/culvert/internal/option"
 	"github.com/culvert-sync/culvert/internal/table"
-	"github.com/culvert-sync/culvert/internal/table/tabletest"
 )
 
 // memory is a source of fixed rows. It adds its splits in rounds and waits for
@@ -63,6 +62,8 @@ func (m memory) Close() error { return nil }
 
 // collector is a two-phase sink that keeps rows as text.
 type collector struct {
+	spell func(*table.Batch) ([]string, error)
+
 	mu        sync.Mutex
 	staged    map[string][]string
 	published []string
@@ -111,8 +112,9 @@ type collectorWriter struct {
 }
 
 func (w *collectorWriter) Write(_ context.Context, b *table.Batch) error {
-	w.pending = append(w.pending, tabletest.Rows(b)...)
-	return nil
+	rows, err := w.spell(b)
+	w.pending = append(w.pending, rows...)
+	return err
 }
 
 func (w *collectorWriter) Prepare(_ context.Context, checkpoint int64) (connector.Token, error) {

@@ -11,7 +11,6 @@ import (
 
 	"github.com/culvert-sync/culvert/internal/connector"
 	"github.com/culvert-sync/culvert/internal/table"
-	"github.com/culvert-sync/culvert/internal/table/tabletest"
 )
 
 // listPool is a [connector.Pool] that remembers how it stood after each Add.
@@ -59,7 +58,11 @@ func (b *bench) read(source connector.Source, split connector.Split, batchRows i
 	err := b.readWith(source, split, batchRows, func(c connector.Chunk) error {
 		for _, e := range c.Events {
 			if batch, ok := e.(*table.Batch); ok {
-				if rows = append(rows, tabletest.Rows(batch)...); batch.Rows > batchRows {
+				spelled, err := b.collected.spell(batch)
+				if err != nil {
+					return err
+				}
+				if rows = append(rows, spelled...); batch.Rows > batchRows {
 					b.Errorf("a batch has %d rows, where %d were asked for", batch.Rows, batchRows)
 				}
 			}

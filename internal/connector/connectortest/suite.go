@@ -16,6 +16,7 @@ import (
 
 	"github.com/culvert-sync/culvert/internal/connector"
 	"github.com/culvert-sync/culvert/internal/engine"
+	"github.com/culvert-sync/culvert/internal/format/cast"
 	"github.com/culvert-sync/culvert/internal/ledger"
 	"github.com/culvert-sync/culvert/internal/table"
 	"github.com/culvert-sync/culvert/internal/table/tabletest"
@@ -32,6 +33,10 @@ type Subject struct {
 	Without []string
 	// Plain and Nanos choose the values, as in [tabletest.Generator].
 	Plain, Nanos bool
+	// Keyed makes the first column the table's primary key.
+	Keyed bool
+	// Retyped lets columns come back in other types, which must convert exactly.
+	Retyped bool
 }
 
 // Fixture is one place and the way to it.
@@ -89,6 +94,9 @@ func (s Subject) data() *table.Batch {
 	t := tabletest.AllTypes()
 	t.Columns = slices.DeleteFunc(t.Columns, func(c table.Column) bool { return slices.Contains(s.Without, c.Name) })
 	t.Columns = slices.Insert(t.Columns, 0, table.Column{Name: "id", Type: table.Of(table.BigInt)})
+	if s.Keyed {
+		t.PrimaryKey = &table.Key{Columns: []table.KeyColumn{{Name: "id"}}, Enforced: true}
+	}
 	g := tabletest.NewGenerator(1)
 	g.Plain, g.Nanos = s.Plain, s.Nanos
 	batch, ids := g.Batch(t, Rows), table.NewColumnBuilder(t.Columns[0].Type)
@@ -97,6 +105,27 @@ func (s Subject) data() *table.Batch {
 	}
 	batch.Columns[0] = ids.Finish()
 	return batch
+}
+
+// spell returns rows that were read, as text to compare with those that were sent.
+func (s *suite) spell(read *table.Batch) ([]string, error) {
+	sent := s.data.Table
+	if !s.Retyped || len(read.Columns) != len(sent.Columns) {
+		return tabletest.Rows(read), nil
+	}
+	back := &table.Batch{Table: sent, Rows: read.Rows}
+	for i, c := range sent.Columns {
+		convert, err := cast.New(read.Table.Columns[i].Type, c.Type)
+		values := table.NewColumnBuilder(c.Type)
+		for row := 0; row < read.Rows && err == nil; row++ {
+			err = convert(values, read.Columns[i], row)
+		}
+		if err != nil {
+			return nil, fmt.Errorf("column %s: %w", c.Name, err)
+		}
+		back.Columns = append(back.Columns, values.Finish())
+	}
+	return tabletest.Rows(back), nil
 }
 
 // filled returns a bench whose place holds the data, if it has a sink.
