@@ -29,7 +29,7 @@ func onBoth(t *testing.T, test func(t *testing.T, fresh func() *Ledger)) {
 	t.Run("SQLite", func(t *testing.T) { test(t, func() *Ledger { return open(t, t.TempDir()) }) })
 	t.Run("PostgreSQL", func(t *testing.T) {
 		test(t, func() *Ledger {
-			l := &Ledger{db: dbtest.Postgres(t).DB, store: plainStore{}}
+			l := &Ledger{db: dbtest.Postgres(t).SQL, store: plainStore{}}
 			check(t, l.write(t.Context(), migrate))
 			return l
 		})
