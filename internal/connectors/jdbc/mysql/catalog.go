@@ -160,6 +160,9 @@ func (c *conn) describeKeys(ctx context.Context, t *table.Table) error {
 
 func (c *conn) DescribeQuery(ctx context.Context, sql string) (columns []table.Column, err error) {
 	c.goHome(ctx)
+	if !c.mariaDB { // MySQL runs a subquery of one row, such as a sum, while it plans
+		sql = "(\n" + sql + "\n) LIMIT 0"
+	}
 	var unknown []string
 	err = c.call(ctx, func() error {
 		rows, err := c.db.QueryContext(ctx, "SELECT * FROM (\n"+sql+"\n) q LIMIT 0", nil)

@@ -59,6 +59,19 @@ func TestTypesReadAlikeByTableAndByQuery(t *testing.T) {
 	})
 }
 
+func TestDescribingAQueryDoesNotRunIt(t *testing.T) {
+	onBoth(t, func(b bench) {
+		b.Exec("CREATE TABLE t (v bigint unsigned); INSERT INTO t VALUES (1), (2)")
+		c := b.connect("", reading)
+		for _, sql := range []string{ // each overflows if it runs
+			"SELECT MAX(v - 9) AS v FROM t", "SELECT v - 9 AS v FROM t ORDER BY 1 LIMIT 1", "(SELECT v FROM t) UNION (SELECT v - 9 FROM t) ORDER BY 1",
+			"WITH w AS (SELECT v FROM t) SELECT SUM(v - 9) AS v FROM w",
+		} {
+			b.same(b.describeQuery(c, sql).Names(), "[v]")
+		}
+	})
+}
+
 func TestFixedPlacesDoubleReadsAsItsDigits(t *testing.T) {
 	onBoth(t, func(b bench) {
 		b.Exec("CREATE TABLE t (v double(10,2)); INSERT INTO t VALUES (1.14)")
