@@ -13,7 +13,9 @@ import (
 const orderColumns = `{id: 'BIGINT', customer_id: 'INTEGER', status: 'VARCHAR', city: 'VARCHAR', email: 'VARCHAR',
 	amount: 'DECIMAL(12,2)', weight: 'DOUBLE', gift: 'BOOLEAN', created_at: 'TIMESTAMP', note: 'VARCHAR'}`
 
-func duckdb(sql string) []string { return []string{"duckdb", "-no-init", "-list", "-noheader", "-c", sql} }
+func duckdb(sql string) []string {
+	return []string{"duckdb", "-no-init", "-list", "-noheader", "-c", sql}
+}
 
 func literal(text string) string { return "'" + strings.ReplaceAll(text, "'", "''") + "'" }
 
@@ -22,14 +24,14 @@ func (s *setting) fileBenchmarks() []benchmark {
 	ours := filepath.Join(out, "*.parquet")
 	job := func(name string, variables ...string) side {
 		command := append([]string{s.culvert, "run", "bench/" + name + ".conf", "-i", "out=" + out}, variables...)
-		return side{func() error { return os.RemoveAll(out) }, command}
+		return side{reset: func() error { return os.RemoveAll(out) }, command: command}
 	}
 	toParquet := func(format, options string) benchmark {
 		name := format + "-to-parquet"
 		read := fmt.Sprintf("read_%s(%s, %s, columns = %s)", format, literal(filepath.Join(s.data, "orders."+format)), options, orderColumns)
 		return benchmark{
 			name: name, culvert: job(name, "-i", "data="+s.data), peerName: "DuckDB",
-			peer:    side{func() error { return os.RemoveAll(peerOut) }, duckdb(fmt.Sprintf("COPY (FROM %s) TO %s (COMPRESSION snappy)", read, literal(peerOut)))},
+			peer:    side{reset: func() error { return os.RemoveAll(peerOut) }, command: duckdb(fmt.Sprintf("COPY (FROM %s) TO %s (COMPRESSION snappy)", read, literal(peerOut)))},
 			compare: func() (string, error) { return compareFiles(ours, peerOut) },
 		}
 	}

@@ -57,15 +57,26 @@ func (s *setting) run(only string) error {
 	}
 
 	fmt.Println("| Work | Culvert | Peer | Time ratio | Peak memory | Peer's | Output |\n|---|---|---|---|---|---|---|")
-	for _, b := range s.fileBenchmarks() {
-		if !wanted.MatchString(b.name) {
-			continue
+	report := func(name string, measure func() (string, error)) error {
+		if !wanted.MatchString(name) {
+			return nil
 		}
-		line, err := b.measure(s.runs)
+		line, err := measure()
 		if err != nil {
-			return fmt.Errorf("%s: %w", b.name, err)
+			return fmt.Errorf("%s: %w", name, err)
 		}
 		fmt.Println(line)
+		return nil
+	}
+	for _, b := range s.fileBenchmarks() {
+		if err := report(b.name, func() (string, error) { return b.measure(s.runs) }); err != nil {
+			return err
+		}
+	}
+	for _, c := range tableCopies {
+		if err := report(c.name, func() (string, error) { return c.measure(s) }); err != nil {
+			return err
+		}
 	}
 	return nil
 }

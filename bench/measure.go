@@ -27,6 +27,7 @@ type benchmark struct {
 type side struct {
 	reset   func() error // clears the output, untimed
 	command []string
+	check   func() error // if set, runs after each run, untimed
 }
 
 // trials are the runs of one side.
@@ -53,6 +54,9 @@ func (t *trials) add(s side) error {
 		resident *= 1024
 	}
 	t.peak = max(t.peak, resident)
+	if s.check != nil {
+		return s.check()
+	}
 	return nil
 }
 
