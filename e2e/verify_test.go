@@ -22,7 +22,7 @@ func ordersCSV(rows int) string {
 }
 
 const keyedOrders = `LocalFile {
-  path = orders.csv, file_format_type = csv
+  plugin_output = orders, path = orders.csv, file_format_type = csv
   schema {
     table = orders
     fields { id = bigint, day = date, amount = "decimal(10, 2)", gift = boolean, placed = timestamp, note = string }
@@ -34,8 +34,8 @@ func TestVerifyNamesTheRowsOfFilesThatDiffer(t *testing.T) {
 	d := newDesk(t)
 	orders := ordersCSV(5000)
 	d.write("orders.csv", orders)
-	d.job("", keyedOrders, `LocalFile { path = ${out}, file_format_type = parquet, partition_by = [day] }
-		Console { log.print.data = false }`)
+	d.job("", keyedOrders, `LocalFile { plugin_input = orders, path = ${out}, file_format_type = parquet, partition_by = [day] }
+		Console { plugin_input = orders, log.print.data = false }`)
 	verify := []string{"verify", "job.conf", "-i", "out=out"}
 	d.run(1, verify...).says("5,000 rows missing", "and 4,980 more rows")
 	for _, name := range []string{"out", "state"} {
@@ -68,7 +68,7 @@ func TestVerifyNamesTheRowsOfFilesThatDiffer(t *testing.T) {
 func TestVerifyRefusesAJobWithNothingToReadBack(t *testing.T) {
 	d := newDesk(t)
 	d.write("orders.csv", ordersCSV(1))
-	d.job("", keyedOrders, "Console {}")
+	d.job("", keyedOrders, "Console { plugin_input = orders }")
 	d.run(1, "verify", "job.conf").says("CANNOT_VERIFY", "Sink[0]-Console")
 }
 
@@ -76,7 +76,7 @@ func TestVerifyFindsOneAlteredCellInEachDatabase(t *testing.T) {
 	dbtest.Each(t, func(t *testing.T, db *dbtest.DB) {
 		d := newDesk(t)
 		d.write("orders.csv", ordersCSV(300)+"1,,,,,a second version\n")
-		d.job("", keyedOrders, "Jdbc {\n"+db.Options()+"generate_sink_sql = true, database = "+db.Name+", table = orders }")
+		d.job("", keyedOrders, "Jdbc {\n"+db.Options()+"generate_sink_sql = true, database = "+db.Name+", table = orders, plugin_input = orders }")
 		d.run(0, "run", "job.conf")
 		d.run(0, "verify", "job.conf").says("equal")
 		db.Exec("UPDATE orders SET note = 'NOTE 77' WHERE id = 77; DELETE FROM orders WHERE id = 200; INSERT INTO orders (id) VALUES (999)")
@@ -90,8 +90,8 @@ func TestVerifyAllowsForWhatATargetColumnNormalizes(t *testing.T) {
 		d := newDesk(t)
 		document := map[dbtest.Kind]string{dbtest.KindPostgres: "jsonb", dbtest.KindMySQL: "json"}[db.Kind]
 		db.Exec("CREATE TABLE t (code char(6), doc " + cmp.Or(document, "text") + ", amount decimal(12, 4))")
-		d.write("t.csv", "ab ;{\"b\":1e2,\"a\":[1.50]};1.5\n")
-		d.job("", `LocalFile { path = t.csv, file_format_type = text, field_delimiter = ";", schema.fields { code = string, doc = string, amount = string } }`,
+		d.write("t.csv", "ab;{\"b\":1e2,\"a\":[1.50]};1.5\n")
+		d.job("", `LocalFile { path = t.csv, file_format_type = text, field_delimiter = ";", schema { fields { code = string, doc = string, amount = string } } }`,
 			"Jdbc {\n"+db.Options()+"generate_sink_sql = true, database = "+db.Name+", table = t }")
 		d.run(0, "run", "job.conf")
 		d.run(0, "verify", "job.conf")

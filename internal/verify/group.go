@@ -16,9 +16,10 @@ type group struct {
 }
 
 func (g *group) start(r *record) {
-	first := *r
-	first.key, first.label = append(g.first.key[:0], r.key...), append(g.first.label[:0], r.label...)
-	*g = group{first: first}
+	key, label := g.first.key[:0], g.first.label[:0]
+	*g = group{first: *r}
+	key, label = append(key, r.key...), append(label, r.label...)
+	g.first.key, g.first.label = key, label
 	g.add(r)
 }
 

@@ -16,7 +16,9 @@ import (
 // Decoder is the [format.Decoder] of JSON lines. Names match in exact case, a
 // missing key is null, an unknown one is ignored, and of two equal keys the last wins.
 type Decoder struct {
-	row *rowReader
+	row   *rowReader
+	begun bool
+	doubt *diag.Error
 }
 
 // NewDecoder returns a decoder that fills builders of t.
@@ -73,7 +75,9 @@ func (d *Decoder) DecodeDocument(doc []byte, into *table.Builder) error {
 		end, err = d.row.readArray(doc, start, into.Columns)
 	}
 	if err == nil && skipSpace(doc, end) == len(doc) {
-		into.EndRow()
+		if into.EndRow(); !d.begun {
+			d.begun, d.doubt = true, doubtKeys(doc[start:], into.Table)
+		}
 		return nil
 	}
 	into.DropRow()

@@ -39,7 +39,7 @@ func TestValuesBeyondTheCalendarHaveOneSpellingUnderAnyPattern(t *testing.T) {
 
 func TestSlipsAreNotTakenForValuesBeyondTheCalendar(t *testing.T) {
 	for kind, texts := range map[table.Kind][]string{
-		table.Date: {"20250-03-01", "0000-01-01", "+10001-02-29", "+10000-13-01", "+999999999-01-01", "infinit"},
+		table.Date: {"20250-03-01", "0000-01-01", "+10001-02-29", "+10000-13-01", "+999999999-01-01", "inf"},
 		table.Time: {"25:00", "25:61:00", "9999999:00:00", "infinity"},
 	} {
 		for _, text := range texts {
