@@ -126,3 +126,23 @@ func TestLedgerLivesInTheUsersStateFolderByDefault(t *testing.T) {
 		d.check(err)
 	}
 }
+
+func TestWhatWouldBeDroppedOrMistakenIsWarnedOf(t *testing.T) {
+	d := newDesk(t)
+	d.write("in.json", `{"ID":1,"k":"a","j":"b"}`)
+	d.write("out/part_0.json", "{}")
+	d.write("out/part_1.json", "{}")
+	d.write("out/.culvert-99-0123456789-0/s0-l0-g2-a1-0", "{}")
+	const source = "LocalFile { path = in.json, file_format_type = json, schema { fields { id = int, k = string, j = string } } }"
+	d.job("", source, `LocalFile { path = out, file_format_type = json, file_name_expression = part, is_enable_transaction = false
+		partition_by = [k, j], partition_dir_expression = "${k0}=${v0}" }`)
+	d.run(0, "run", "job.conf").says(`no key "id"`, `"j" is in neither`, "job 99 is unfinished", "holds 2 files")
+
+	d.job("", source, `LocalFile { path = out, file_name_expression = "../x_${transactionId}" }`)
+	d.run(1, "run", "job.conf").says("leads out of path")
+
+	d.check(os.Mkdir(d.path("pq"), 0o755))
+	d.query("COPY (SELECT 1 AS id) TO 'pq/a.parquet'; COPY (SELECT 2 AS id, 3 AS more) TO 'pq/b.parquet'")
+	d.job("", "LocalFile { path = pq, file_format_type = parquet }", "Console {}")
+	d.run(0, "run", "job.conf").says("b.parquet\" has 2 columns")
+}

@@ -83,4 +83,5 @@ func TestQuickstartLandsItsRowsHoweverOftenItRuns(t *testing.T) {
 		d.run(0, "run", "examples/quickstart.conf").says("São Paulo").neverSays("WARN", "warning")
 	}
 	d.expectSame("'out/orders/*.parquet'", "'examples/data/orders.csv'")
+	d.run(0, "verify", "examples/quickstart.conf").says("Sink[1]-Jdbc")
 }

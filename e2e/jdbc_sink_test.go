@@ -106,3 +106,13 @@ func TestTargetWithoutTheSourcesKeyIsAppendedTo(t *testing.T) {
 	}
 	db.Expect("SELECT count(*) FROM history", "6")
 }
+
+func TestSaveModeNeverClearsTheSourceTable(t *testing.T) {
+	dbtest.Each(t, func(t *testing.T, db *dbtest.DB) {
+		d := newDesk(t)
+		db.Exec("CREATE TABLE t (id INT); INSERT INTO t VALUES (1)")
+		d.job("", fmt.Sprintf("Jdbc { table_path = %q, %s }", db.Path("t"), db.Options()), fmt.Sprintf("Jdbc { data_save_mode = DROP_DATA, %s }", db.Options()))
+		d.run(1, "run", "job.conf").says("OVERLAPPING_PATHS")
+		db.Expect("SELECT count(*) FROM t", "1")
+	})
+}

@@ -199,3 +199,57 @@ func TestFailedJobShowsNoFileAndResumesOnceTheRowIsMended(t *testing.T) {
 	d.command("sh", "-c", s.Resume).start().wait(0)
 	d.expectIDs("out/*.parquet", 5)
 }
+
+func TestOneSignalSentTwiceTakesASavepoint(t *testing.T) {
+	d := newDesk(t)
+	d.job("read_limit.rows_per_second = 100", numbered(100_000), "LocalFile { path = out, file_format_type = json }")
+	p := d.start("run", "job.conf").await(func() bool { return len(d.files("out")) > 0 })
+	p.signal(syscall.SIGTERM)
+	p.until(func() bool { return strings.Contains(p.stderr.String(), "taking a savepoint") })
+	_ = p.cmd.Process.Signal(syscall.SIGTERM) // it may have ended already
+	p.wait(3).says("SAVEPOINT_DONE")
+}
+
+func TestResumeIntoAnotherTargetOrOtherColumnsIsRefused(t *testing.T) {
+	d := newDesk(t)
+	d.query("COPY (SELECT i AS id, i AS amount FROM range(9000) r(i)) TO 'b.parquet'; COPY (SELECT 1 AS id) TO 'a.parquet'")
+	d.check(os.Mkdir(d.path("in"), 0o755))
+	d.check(os.Rename(d.path("b.parquet"), d.path("in/b.parquet")))
+	d.job("read_limit.rows_per_second = 100", "LocalFile { path = in, file_format_type = parquet }", `LocalFile { path = "${to}", file_format_type = json }`)
+	p := d.start("run", "job.conf", "--job-id", "1", "-i", "to=out").await(func() bool { return len(d.files("out")) > 0 })
+	p.signal(syscall.SIGTERM)
+	p.wait(3)
+
+	d.run(1, "run", "job.conf", "--job-id", "1", "-i", "to=elsewhere").says("JOB_CHANGED", "elsewhere")
+	d.check(os.Rename(d.path("a.parquet"), d.path("in/a.parquet")))
+	d.run(1, "run", "job.conf", "--job-id", "1", "-i", "to=out").says("JOB_CHANGED", "the columns id, amount")
+	d.run(0, "discard", "job.conf", "--job-id", "1", "-i", "to=out").says("CANCELED")
+	if left := d.files("out"); len(left) > 0 {
+		t.Errorf("a discarded job left %v", left)
+	}
+}
+
+func TestSaveModesSpareWhatTheJobNeeds(t *testing.T) {
+	d := newDesk(t)
+	d.write("data/in/a.csv", "1\n")
+	d.write("full/old.csv", "1\n")
+	d.check(os.Symlink("data", d.path("link")))
+	const source = "LocalFile { plugin_output = a, path = data/in, file_format_type = csv, schema { fields { id = int } } }"
+	clearing := func(path string) string {
+		return "LocalFile { plugin_input = a, data_save_mode = DROP_DATA, path = " + path + " }\n"
+	}
+	for _, path := range []string{"data/in", "link", "state"} {
+		d.job("", source, clearing(path))
+		d.run(1, "run", "job.conf").says("OVERLAPPING_PATHS")
+	}
+	d.write("out/kept.csv", "1\n")
+	d.job("", source, clearing("out")+"LocalFile { plugin_input = a, data_save_mode = ERROR_WHEN_DATA_EXISTS, path = full }")
+	if d.run(1, "run", "job.conf"); len(d.files("out")) != 1 || len(d.files("data")) != 1 {
+		t.Error("a refused job deleted files")
+	}
+
+	d.job("", source, clearing("out"))
+	d.run(0, "run", "job.conf", "--job-id", "3")
+	d.check(os.RemoveAll(d.path("data")))
+	d.run(0, "run", "job.conf", "--job-id", "3").says("JOB_FINISHED")
+}

@@ -167,6 +167,8 @@ type Place struct {
 	// Path has no secret, and its parts are separated by slashes, so that one place
 	// can hold another. A local path is absolute, with its links resolved.
 	Path string
+	// Found is the full path, where Path leaves a part to the server and that is known.
+	Found string
 	// Format is whatever else must stay the same while a sink writes there.
 	Format string
 	// Clears is set if a save mode deletes what is there before any row is read.

@@ -46,6 +46,9 @@ type SinkTraits struct {
 	// OneCheckpoint asks that each lane checkpoint only at its end, because every
 	// Prepare would start another file. Only a job that is not periodic can.
 	OneCheckpoint bool
+	// Untimed asks a job that is not periodic not to checkpoint merely because time
+	// has passed. It still does for a savepoint and when a lane runs out of splits.
+	Untimed bool
 	// Exclusive names outputs that no other sink of the job may also name.
 	Exclusive []string
 }

@@ -35,6 +35,9 @@ var (
 	ChangesAppended = define("CHANGES_APPENDED",
 		"Updates or deletes reached a sink that can only append. As in SeaTunnel, deleted rows and both halves of an update are written as ordinary rows.",
 		"Keep each row's kind in a column, filter the kinds that are not wanted, or use a sink that applies changes.")
+	Leftovers = define("LEFTOVERS",
+		"A sink's directory holds files of an earlier job that a reader could take for this job's rows: the hidden staging of one that is unfinished, or more parts under a fixed name than this job may replace.",
+		"Resume or `culvert discard` an unfinished job. To replace an earlier job's files whole, set `data_save_mode = DROP_DATA`.")
 	StagedFileLost = define("STAGED_FILE_LOST",
 		"A file that a checkpoint recorded is neither staged nor published. Something removed it, such as a reboot that emptied `tmp_path` or a program that collects the output.",
 		"Put the file back at either path and restore the job. If it is lost, run the job afresh.")

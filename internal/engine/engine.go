@@ -85,7 +85,7 @@ func (e *Engine) admit(ctx context.Context, r Request) (*Job, error) {
 	resumed := stored.State != ledger.Unknowable
 	switch {
 	case resumed:
-		err = e.checkResumable(stored, r.Plan)
+		err = e.checkResumable(stored, r)
 	case r.Restore:
 		err = diag.UnknownJob.Errorf("there is no job %d to restore", r.ID).Fix("check the id and the state folder")
 	default:
@@ -140,9 +140,13 @@ func outlineOf(plan *job.Plan) ledger.Outline {
 // same, it makes a second replay resume the first instead of repeating it.
 func ReplayID(job int64) int64 { return job ^ 1<<62 }
 
-func (e *Engine) checkResumable(stored ledger.Job, plan *job.Plan) error {
+func (e *Engine) checkResumable(stored ledger.Job, r Request) error {
+	plan, footing := r.Plan, r.Plan.Footing()
+	if r.Discard { // it reads nothing more
+		footing = footing.Targets()
+	}
 	ended := stored.Updated.Format(time.DateTime)
-	departure := plan.Footing().Departure(stored.Footing)
+	departure := footing.Departure(stored.Footing)
 	switch same := stored.Digest == plan.Digest; {
 	case stored.State == ledger.Finished && same:
 		diag.Log(e.Log, diag.JobFinished.Warnf("job %d already finished at %s, so there is nothing to do", stored.ID, ended).
@@ -156,7 +160,7 @@ func (e *Engine) checkResumable(stored ledger.Job, plan *job.Plan) error {
 			Fix("resume with the job file as it was, or use another id")
 	case departure != "":
 		return diag.JobChanged.Errorf("job %d cannot resume: %s", stored.ID, departure).Fix("resume it as it was started, or use another id")
-	case !same:
+	case !same && !r.Discard:
 		diag.Log(e.Log, diag.JobChanged.Warnf("job %d resumes with changed options; they apply to the rows that are left", stored.ID))
 	}
 	return nil

@@ -278,6 +278,17 @@ func TestSinkThatWantsOneCheckpointGetsOne(t *testing.T) {
 	})
 }
 
+func TestUntimedSinkStillGetsItsSavepoint(t *testing.T) {
+	withRig(t, func(r *rig) {
+		p := r.start(jobOf("", "rows = 100, pause = 9000", "Staged { untimed = true }"), nil)
+		time.Sleep(time.Minute)
+		p.Savepoint()
+		if result := r.wait(p, ledger.SavepointDone); r.look("Staged").prepares != 1 || total(result.Counts, ledger.Staged) != 12 {
+			r.Errorf("%d checkpoints counted %+v", r.look("Staged").prepares, result.Counts)
+		}
+	})
+}
+
 func TestReadLimitHoldsForEachLane(t *testing.T) {
 	for _, limit := range []string{"read_limit.rows_per_second = 100", "read_limit.bytes_per_second = 800"} {
 		withRig(t, func(r *rig) {

@@ -103,6 +103,7 @@ func (l *lane) pump(ctx context.Context, f *feed) error {
 	l.schedule(time.Now().Add(l.job.plan.Env.CheckpointInterval))
 
 	onlyAtEnd := slices.ContainsFunc(l.writers, func(w *writer) bool { return w.traits.OneCheckpoint })
+	untimed := slices.ContainsFunc(l.writers, func(w *writer) bool { return w.traits.Untimed })
 	stop, stopping := l.job.stopping, false
 	for {
 		select {
@@ -111,7 +112,7 @@ func (l *lane) pump(ctx context.Context, f *feed) error {
 		case <-stop:
 			stop, stopping = nil, true
 		case <-l.timer.C:
-			l.wanted = true
+			l.wanted = l.wanted || !untimed
 		case it := <-f.items:
 			if it.signal == feedEnd {
 				return l.checkpoint(ctx)

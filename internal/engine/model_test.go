@@ -268,26 +268,28 @@ func (t *target) apply(rows []int64) {
 var errDown = diag.Transient(errors.New("the target is down"))
 
 type modelSink struct {
-	world  *world
-	target *target
-	kind   string
-	suffix string
-	delay  time.Duration
-	strict bool
-	whole  bool
+	world   *world
+	target  *target
+	kind    string
+	suffix  string
+	delay   time.Duration
+	strict  bool
+	whole   bool
+	untimed bool
 }
 
 func (s *modelSink) Declare(o *option.Set) {
 	o.String(&s.suffix, "suffix", "Names another target of this kind.")
 	o.Duration(&s.delay, time.Millisecond, "delay", "For each batch.")
 	o.Bool(&s.strict, "strict", "")
+	o.Bool(&s.untimed, "untimed", "")
 	o.Bool(&s.whole, "one_checkpoint", "")
 }
 
 func (s *modelSink) Traits() connector.SinkTraits {
 	return connector.SinkTraits{
 		Guarantee: connector.ExactlyOnce, Transactional: s.kind == "Transaction", Strict: s.strict,
-		LowLatency: s.kind != "Staged", OneCheckpoint: s.whole,
+		LowLatency: s.kind != "Staged", OneCheckpoint: s.whole, Untimed: s.untimed,
 	}
 }
 

@@ -1,6 +1,7 @@
 package job
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -34,6 +35,7 @@ func (p *planner) guardPlaces() {
 	}
 	for _, sink := range p.plan.Sinks {
 		for _, place := range placesOf(sink.Impl) {
+			place.Path = cmp.Or(place.Found, place.Path)
 			for path, what := range needed {
 				switch {
 				case place.Clears && holds(place.Path, path):
@@ -74,13 +76,20 @@ func (p *Plan) Footing() Footing {
 	return f
 }
 
+// Targets returns the part of the footing that is about sinks.
+func (f Footing) Targets() Footing {
+	targets := maps.Clone(f)
+	maps.DeleteFunc(targets, func(_, what string) bool { return strings.HasPrefix(what, sourceColumns) })
+	return targets
+}
+
 // Departure says how the footing differs from an earlier one in a way that would
 // split or spoil the output, or returns "". Tables may come and go, but a new one
 // may not take the target of one that went: its save mode would clear it again.
 func (f Footing) Departure(before Footing) string {
 	abandoned := map[string]string{}
-	for table, was := range before {
-		if f[table] == "" && !strings.HasPrefix(was, sourceColumns) {
+	for table, was := range before.Targets() {
+		if f[table] == "" {
 			abandoned[was] = table
 		}
 	}

@@ -60,6 +60,12 @@ func (c *sinkConfig) partitioning(t *table.Table) partitioning {
 		p.layout, text = append(p.layout, layoutPart{text, p.columns[n]}), ""
 	}
 	p.layout = append(p.layout, layoutPart{text + expression[from:], -1})
+	for n, column := range p.columns {
+		if !c.keepPartitions && !slices.ContainsFunc(p.layout, func(part layoutPart) bool { return part.column == column }) {
+			c.set.Report("partition_dir_expression", diag.IgnoredOption.Warnf("the column %q is in neither the path nor the files, so its values are dropped", t.Columns[column].Name).
+				Fix("add ${v%d} to partition_dir_expression, or take the column out of partition_by", n))
+		}
+	}
 	return p
 }
 

@@ -58,6 +58,10 @@ func (g *reading) readParquet(ctx context.Context, f *openFile, from within, to 
 	if err != nil {
 		return placed(err, f.path, 0)
 	}
+	if columns, err := file.Columns(); err == nil && len(columns) > len(g.in.declared.Columns) && !g.in.projects {
+		g.warned.log(g.log, g.in.id.Table, diag.ColumnNotInFile.Warnf("%q has %d columns, and only the %d of the first file are read", f.path, len(columns), len(g.in.declared.Columns)).
+			Fix("read such files as a table of their own, or name the columns in read_columns"))
+	}
 	groups := file.RowGroups()
 	to = min(to, int64(len(groups)))
 	if from.Offset > to {

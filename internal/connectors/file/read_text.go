@@ -76,6 +76,9 @@ func (g *reading) readText(ctx context.Context, f *openFile, from, to int64) err
 	if err := g.decodeAll(ctx, w, lines); err != nil {
 		return err
 	}
+	if d, ok := g.decoder.(*jsonl.Decoder); ok && d.Doubt() != nil {
+		g.warned.log(g.log, g.in.id.Table, d.Doubt().At(diag.Pos{File: printable(f.path)}))
+	}
 	if d, ok := g.decoder.(*delimited.Decoder); ok && d.Ragged() > 0 {
 		g.warned.log(g.log, g.in.id.Table, diag.RaggedRecords.Warnf("%q has records with too few fields, which are null, or too many, which are dropped (%d so far)", f.path, d.Ragged()).
 			Fix("check field_delimiter and the schema against the file"))

@@ -54,6 +54,7 @@ func (s *sink) Initialize(ctx context.Context, job connector.Job, tables []*tabl
 				return storeError(err)
 			}
 		}
+		s.warnOfLeftovers(ctx, job, t)
 	}
 	for _, t := range fresh {
 		if t.modes.schema != ignoreSchema {

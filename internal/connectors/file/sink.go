@@ -20,6 +20,7 @@ type sink struct {
 	log       *slog.Logger
 	index     int
 	lanes     int
+	periodic  bool
 	maxMemory int
 	targets   []*target
 	byID      map[table.ID]*target
@@ -48,7 +49,7 @@ type target struct {
 
 func planSink(env connector.SinkEnv, files store.Store) *sink {
 	s := &sink{
-		store: files, log: env.Log, index: env.Index, lanes: env.Lanes, maxMemory: writerMemory,
+		store: files, log: env.Log, index: env.Index, lanes: env.Lanes, periodic: env.Periodic, maxMemory: writerMemory,
 		byID: map[table.ID]*target{}, unique: map[string]bool{},
 	}
 	for _, input := range env.Tables {
@@ -75,6 +76,9 @@ func (s *sink) Traits() connector.SinkTraits {
 	for _, t := range s.targets {
 		traits.OneCheckpoint = traits.OneCheckpoint || t.naming.single
 		if t.naming.fixed() {
+			// How many parts there are must not hang on timing, or running the job again
+			// would replace only some of them.
+			traits.Untimed = !s.periodic
 			traits.Exclusive = append(traits.Exclusive, path.Join(t.dir, t.naming.expression+t.naming.ending))
 		}
 	}

@@ -2,6 +2,7 @@ package file
 
 import (
 	"cmp"
+	"slices"
 	"strings"
 
 	"github.com/culvert-sync/culvert/internal/connectors/file/charset"
@@ -108,6 +109,9 @@ func (c *sinkConfig) check() {
 	if c.transactional && !strings.Contains(c.expression, "transactionId") {
 		c.set.Report("file_name_expression", diag.BadOption.Errorf("file_name_expression lacks ${transactionId}, so each run would replace the files of the one before").
 			Fix("add ${transactionId} to it, or allow that with is_enable_transaction = false"))
+	}
+	if slices.Contains(strings.FieldsFunc(c.expression, func(r rune) bool { return r == '/' || r == '\\' }), "..") {
+		c.set.Report("file_name_expression", diag.BadOption.Errorf("file_name_expression leads out of path").Fix("name the directory in path"))
 	}
 	if c.format != parquetFormat && c.parquet.Codec != parquet.None {
 		c.set.Report("compress_codec", diag.NotSupported.Errorf("compress_codec: compressing %s files is not supported yet", c.format).

@@ -235,7 +235,7 @@ func TestTraitsNameFixedOutputs(t *testing.T) {
 	a, b := r.table("a", "id = int"), r.table("b", "id = int")
 	equal(t, r.sink(plainOut, a).Traits(), connector.SinkTraits{Guarantee: connector.ExactlyOnce})
 	equal(t, r.sink(fixedOut+"single_file_mode = true", a, b).Traits(),
-		connector.SinkTraits{Guarantee: connector.ExactlyOnce, OneCheckpoint: true, Exclusive: []string{r.path("out/o.csv")}})
+		connector.SinkTraits{Guarantee: connector.ExactlyOnce, OneCheckpoint: true, Untimed: true, Exclusive: []string{r.path("out/o.csv")}})
 }
 
 func TestBadSinkOptions(t *testing.T) {

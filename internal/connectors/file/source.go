@@ -40,6 +40,7 @@ type input struct {
 	partitions   []table.Column
 	partitionsOf func(file string) map[string]string // their values, still escaped
 	partitioned  bool
+	projects     bool     // the job names the columns to read
 	pathKeys     []string // of the first file
 
 	text     *textOptions // nil for Parquet
@@ -94,7 +95,7 @@ func (c *tableConfig) plan(ctx context.Context, env connector.SourceEnv, files s
 	}
 	in := &input{
 		store: files, listing: c.listing(files, root), declared: c.schema.Table(env.DefaultID, catalog),
-		partitioned: c.parsePartitions, cuts: c.cuts, partSize: c.partSize,
+		partitioned: c.parsePartitions, projects: len(c.readColumns) > 0, cuts: c.cuts, partSize: c.partSize,
 	}
 	in.id = inputID{Table: in.declared.ID.String(), Path: rawPath(root), Format: c.format}
 	first, absent, err := c.firstFile(ctx, in, env.Offline)

@@ -16,7 +16,7 @@ import (
 //
 //	<tmp_path or path>/.culvert-<job>-<incarnation>-<sink>/s<source>-l<lane>-g<generation>-a<attempt>-<n>
 //
-// Nothing in that directory has a format's ending, so no glob finds it.
+// Nothing in that directory has a format's ending, so a glob such as *.csv finds none of it.
 const (
 	stagingPrefix = ".culvert-"
 	stagedFormat  = "s%d-l%d-g%d-a%d-%d"

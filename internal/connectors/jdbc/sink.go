@@ -131,9 +131,14 @@ func (s *sink) inspect(ctx context.Context, sc *scope, conn dialect.Conn) error 
 		}
 		var existing *dialect.Description
 		var err error
-		if conn != nil && t.config.schemaMode != recreate {
+		if conn != nil {
 			if existing, err = conn.Describe(ctx, t.name()); err != nil {
 				return err
+			}
+		}
+		if existing != nil {
+			if t.found = existing.ID; t.config.schemaMode == recreate {
+				existing = nil
 			}
 		}
 		if err := s.suit(ctx, sc, conn, t, existing); err != nil {
@@ -237,6 +242,9 @@ func (s *sink) Places() (places []connector.Place) {
 		c, place := t.config, connector.Place{Table: t.from.ID, Path: placeOf(s.server, t.name())}
 		if place.Clears = c.schemaMode == recreate || c.dataMode == dropData; c.loadAside {
 			place.Clears, place.Format = false, "loaded aside"
+		}
+		if t.found != (table.ID{}) {
+			place.Found = placeOf(s.server, t.found)
 		}
 		if t.method != executing {
 			places = append(places, place)

@@ -40,6 +40,8 @@ type target struct {
 	// distinct is set if no two rows can break a key, so that the keys of a table
 	// that we create can be built after the load.
 	distinct bool
+	// found is the full name of the table, if it was there when the job was planned.
+	found table.ID
 }
 
 func (t *target) name() table.ID { return t.shape.ID }

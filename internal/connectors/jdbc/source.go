@@ -33,6 +33,16 @@ type source struct {
 	byID   map[string]*sourceInput
 }
 
+// Places implements [connector.Locator].
+func (s *source) Places() (places []connector.Place) {
+	for _, in := range s.inputs {
+		if in.query == "" {
+			places = append(places, connector.Place{Table: in.out.ID, Path: placeOf(s.server, in.name)})
+		}
+	}
+	return places
+}
+
 // sourceInput says how one table is read.
 type sourceInput struct {
 	out     *table.Table
