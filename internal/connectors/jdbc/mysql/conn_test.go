@@ -72,9 +72,9 @@ func TestLocksAndLostSessionsAreTransient(t *testing.T) {
 func TestUsurpEndsTheSessionWithTheTag(t *testing.T) {
 	onBoth(t, func(b bench) {
 		old, other, next := b.connect("", writing), b.connect("", writing), b.connect("", writing)
-		tag := fmt.Sprintf("%60s", b.DB.Name)
+		tag := fmt.Sprintf("%60s", b.Name)
 		b.check(old.Usurp(b.Context(), tag))
-		b.check(other.Usurp(b.Context(), b.DB.Name))
+		b.check(other.Usurp(b.Context(), b.Name))
 		for range 2 {
 			b.check(next.Usurp(b.Context(), tag))
 		}
@@ -112,13 +112,13 @@ func TestTheURLsDatabaseMayComeLater(t *testing.T) {
 			b.check(server.Provide(b.Context(), server.Resolve(table.ID{Name: "t"})))
 		}
 		b.check(b.exec(c, "CREATE TABLE t (id int); INSERT INTO t VALUES (1);"))
-		b.Expect("SELECT * FROM "+b.DB.Name+"_later.t", "1")
+		b.Expect("SELECT * FROM "+b.Name+"_later.t", "1")
 	})
 }
 
 func TestMissingRightsAndWrongPasswordsAreFinal(t *testing.T) {
 	onBoth(t, func(b bench) {
-		user := "u" + b.DB.Name
+		user := "u" + b.Name
 		b.Exec(fmt.Sprintf("CREATE TABLE t (id int); CREATE TABLE hidden (id int); CREATE USER %s IDENTIFIED BY 'pw'; GRANT SELECT ON t TO %[1]s", user))
 		settings := dialect.Settings{User: user, Password: "pw"}
 		c := b.connect("", settings)

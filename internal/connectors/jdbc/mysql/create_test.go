@@ -84,7 +84,7 @@ func TestTypesCrossBetweenTheTwoServers(t *testing.T) {
 func TestNamesThatTheServerRefusesAreReportedFirst(t *testing.T) {
 	onBoth(t, func(b bench) {
 		c := b.connect("", writing)
-		for name, want := range map[string]string{strings.Repeat("é", 65): "longer than", "ID": "ignores their case", "a ": "space", "😀": "character"} {
+		for want, name := range map[string]string{"longer than": strings.Repeat("é", 65), "ignores their case": "ID", "space": "a ", "character": "😀"} {
 			shape := &table.Table{ID: b.id("t"), Columns: []table.Column{{Name: "id"}, {Name: name}}}
 			b.fails(c.CheckCreate(b.Context(), shape), diag.TableMismatch, false, want)
 		}

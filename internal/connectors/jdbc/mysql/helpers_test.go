@@ -53,7 +53,7 @@ func (b bench) check(err error) {
 	}
 }
 
-func (b bench) id(name string) table.ID { return table.ID{Database: b.DB.Name, Name: name} }
+func (b bench) id(name string) table.ID { return table.ID{Database: b.Name, Name: name} }
 
 func (b bench) server(url string, s dialect.Settings) dialect.Server {
 	b.Helper()
@@ -110,14 +110,14 @@ func (r result) String() string {
 	return strings.TrimSpace(string(text))
 }
 
-func (b bench) read(c dialect.Conn, t *table.Table, sql string, params ...dialect.Param) (r result) {
+func (b bench) read(c dialect.Conn, t *table.Table, sql string) (r result) {
 	b.Helper()
 	into := dialect.NewReceiver(t, 1000, table.BatchSize, func(batch *table.Batch, bad []connector.BadRow) error {
 		r.batches, r.bad = append(r.batches, batch), append(r.bad, bad...)
 		return nil
 	})
 	into.Replaced = func(int, string) { r.replaced++ }
-	b.check(c.Read(b.Context(), dialect.Query{SQL: sql, Params: params}, into))
+	b.check(c.Read(b.Context(), dialect.Query{SQL: sql}, into))
 	b.check(into.Flush())
 	return r
 }

@@ -150,7 +150,7 @@ var zoneOffset = regexp.MustCompile(`(?i)^(?:GMT|UTC|UT)?([-+ ])(\d\d?)(?::?([0-
 // javaZones has the abbreviations that Java knows and that are common in URLs.
 var javaZones = map[string]string{
 	"Z": "UTC", "UTC": "UTC", "GMT": "UTC", "CTT": "Asia/Shanghai", "JST": "Asia/Tokyo", "IST": "Asia/Kolkata",
-	"PST": "America/Los_Angeles", "CST": "America/Chicago", "ECT": "Europe/Paris", "AET": "Australia/Sydney", "LOCAL": "Local",
+	"PST": "America/Los_Angeles", "CST": "America/Chicago", "AET": "Australia/Sydney", "LOCAL": "Local",
 }
 
 func setZone(s *server, value string) string {

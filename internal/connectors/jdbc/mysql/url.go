@@ -27,8 +27,8 @@ var (
 	hostName     = regexp.MustCompile(`^[\pL\pN_.:%-]*$`)
 )
 
-func badURL(format string, args ...any) error {
-	return diag.BadURL.Errorf(format, args...).Fix("write jdbc:mysql://host:3306/database?name=value&name=value")
+func badURL(problem string) error {
+	return diag.BadURL.Errorf("%s", problem).Fix("write jdbc:mysql://host:3306/database?name=value&name=value")
 }
 
 // parse reads a URL of Connector/J or of MariaDB's driver.
