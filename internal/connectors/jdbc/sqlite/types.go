@@ -71,7 +71,7 @@ func declare(native string) declaration {
 	case has("BLOB"):
 		d.of = table.Of(table.Bytes)
 	case upper == "":
-	case has("REAL", "FLOA", "DOUB"):
+	case has("REAL", "FLOA", "DOUB"): //nolint:misspell // SQLite looks for these very letters
 		d.affinity, d.of = realAffinity, table.Of(table.Double)
 	default:
 		d.affinity, d.moment = numericAffinity, moments[name]
