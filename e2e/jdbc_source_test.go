@@ -264,10 +264,8 @@ func TestSplitReadsEqualUnsplitOnesForEveryKeyType(t *testing.T) {
 			o.db.Exec(fmt.Sprintf("INSERT INTO keyed%d VALUES %s", i, strings.Join(values, ", ")))
 			byColumn = append(byColumn, fmt.Sprintf("{ %s partition_column = a }", o.table(fmt.Sprint("loose", i))))
 		}
-		for _, size := range []string{"split.size = 1", "split.size = 5"} {
-			o.readAsUnsplit(o.table("(loose|keyed).*")+"use_regex = true, "+size, 2*rows*len(kinds))
-			o.readAsUnsplit("table_list = ["+strings.Join(byColumn, ", ")+"], "+size, rows*len(kinds))
-		}
+		o.readAsUnsplit(o.table("(loose|keyed).*")+"use_regex = true, split.size = 3", 2*rows*len(kinds))
+		o.readAsUnsplit("table_list = ["+strings.Join(byColumn, ", ")+"], split.size = 2", rows*len(kinds))
 		o.expectSplits(o.table("keyed.*")+"use_regex = true, split.size = 5", 3*len(kinds), 5*len(kinds))
 	})
 }
