@@ -118,18 +118,26 @@ func TestTLSModes(t *testing.T) {
 	}
 }
 
-const sleepers = "SELECT count(*) FROM pg_stat_activity WHERE datname = current_database() AND wait_event = 'PgSleep'"
+func (r *rig) awaitSleepers(want string) {
+	r.Helper()
+	const sleepers = "SELECT count(*) FROM pg_stat_activity WHERE datname = current_database() AND wait_event = 'PgSleep'"
+	for deadline := time.Now().Add(time.Minute); r.db.Query(sleepers) != want; time.Sleep(5 * time.Millisecond) {
+		if time.Now().After(deadline) {
+			r.Fatalf("there were never %s sleeping statements", want)
+		}
+	}
+}
 
 func TestStatementsStopOnTheServerToo(t *testing.T) {
 	r := newRig(t)
 	ctx, cancel := context.WithCancel(t.Context())
 	done := make(chan error)
 	go func() { done <- r.run(ctx, "SELECT pg_sleep(600)") }()
-	r.await(sleepers, "1")
+	r.awaitSleepers("1")
 	if cancel(); !errors.Is(<-done, context.Canceled) {
 		t.Error("the statement was not cancelled")
 	}
-	r.await(sleepers, "0")
+	r.awaitSleepers("0")
 
 	enough := errors.New("enough")
 	shape := &table.Table{Columns: []table.Column{{Type: table.Of(table.Int)}}}
@@ -137,12 +145,12 @@ func TestStatementsStopOnTheServerToo(t *testing.T) {
 	if err := r.Read(t.Context(), dialect.Query{SQL: "SELECT generate_series(1, 10000) UNION ALL SELECT 1 FROM pg_sleep(600)"}, into); !errors.Is(err, enough) {
 		t.Errorf("the read gave %v", err)
 	}
-	r.await(sleepers, "0")
+	r.awaitSleepers("0")
 
 	timed := open(t, r.db, "", dialect.Settings{SocketTimeout: time.Second})
 	expectCode(t, timed.run(t.Context(), "SELECT pg_sleep(600)"), diag.ConnectFailed, true)
 	r.check(timed.Close())
-	r.await(sleepers, "0")
+	r.awaitSleepers("0")
 }
 
 func TestFailuresHaveCodes(t *testing.T) {

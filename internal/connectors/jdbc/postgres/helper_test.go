@@ -6,7 +6,6 @@ import (
 	"os"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/culvert-sync/culvert/internal/connector"
 	"github.com/culvert-sync/culvert/internal/connectors/jdbc/dialect"
@@ -113,15 +112,6 @@ func (r *rig) rows(name, sql string) *table.Batch {
 		r.Fatal(refused)
 	}
 	return b
-}
-
-func (r *rig) await(query, want string) {
-	r.Helper()
-	for deadline := time.Now().Add(time.Minute); r.db.Query(query) != want; time.Sleep(5 * time.Millisecond) {
-		if time.Now().After(deadline) {
-			r.Fatalf("%s never gave %s", query, want)
-		}
-	}
 }
 
 func expectCode(t *testing.T, err error, code *diag.Code, transient bool) {
