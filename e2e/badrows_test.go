@@ -52,7 +52,10 @@ func TestBadRowFailsTheJobByNameOrIsSetAsideAndReplayed(t *testing.T) {
 		d.expect("SELECT plugin, table_id, row_data FROM 'bad/*.json' ORDER BY 1",
 			`Sink[0]-Jdbc|stock|{"id":700,"qty":7,"sku":"much-too-long"}`+"\n"+`Source[0]-LocalFile|stock|{"id":501,"qty":"abc","sku":"bolt"}`)
 
-		// A row that is still bad fails the replay, which then resumes.
+		// Neither finding nothing nor a row that is still bad uses the replay up.
+		d.check(os.Rename(d.path("bad"), d.path("away")))
+		d.run(1, "replay", "job.conf", "--job-id", "1").says("holds no row of job 1")
+		d.check(os.Rename(d.path("away"), d.path("bad")))
 		d.run(1, "replay", "job.conf", "--job-id", "1")
 		for _, name := range d.files("bad") {
 			text, err := os.ReadFile(d.path("bad/" + name))

@@ -4,6 +4,8 @@ package e2e
 
 import (
 	"fmt"
+	"os"
+	"regexp"
 	"strings"
 	"syscall"
 	"testing"
@@ -114,5 +116,63 @@ func TestSaveModeNeverClearsTheSourceTable(t *testing.T) {
 		d.job("", fmt.Sprintf("Jdbc { table_path = %q, %s }", db.Path("t"), db.Options()), fmt.Sprintf("Jdbc { data_save_mode = DROP_DATA, %s }", db.Options()))
 		d.run(1, "run", "job.conf").says("OVERLAPPING_PATHS")
 		db.Expect("SELECT count(*) FROM t", "1")
+	})
+}
+
+func TestAnotherJobsDebtNeverCostsRows(t *testing.T) {
+	d, from, to := newDesk(t), dbtest.Postgres(t), dbtest.Postgres(t)
+	from.Exec(`CREATE TYPE mood AS ENUM ('ok'); CREATE TABLE t (id INT PRIMARY KEY, m mood); INSERT INTO t SELECT i, 'ok' FROM generate_series(1, 999) i`)
+	d.job("read_limit.rows_per_second = 1", fmt.Sprintf("Jdbc { table_path = %q, %s }", from.Path("t"), from.Options()), fmt.Sprintf("Jdbc { %s }", to.Options()))
+	d.start("run", "job.conf").awaitLog("the target has no type").kill()
+	to.Exec("DROP TABLE t; CREATE TABLE t (id INT, m TEXT); INSERT INTO t VALUES (5000, 'a'), (5000, 'b')")
+	d.run(1, "run", "job.conf").says("some of its rows share one")
+	to.Expect("SELECT count(*) FROM t", "2")
+}
+
+func TestSwapIsNeverReportedWithoutItsRows(t *testing.T) {
+	d, db := newDesk(t), dbtest.Postgres(t)
+	db.Exec("CREATE TABLE t (id BIGINT PRIMARY KEY CHECK (id < 3), text TEXT); INSERT INTO t VALUES (0, 'old')")
+	d.job("", numbered(5), fmt.Sprintf("Jdbc { table = t, load_aside = true, %s }", db.Options()))
+	d.run(1, "run", "job.conf", "--job-id", "1")
+	db.Exec("DROP TABLE " + db.Query(`SELECT tablename FROM pg_tables WHERE tablename LIKE 't\_culvert%'`))
+	d.run(1, "run", "job.conf", "--job-id", "1").says("was dropped before")
+	db.Expect("SELECT text FROM t", "old")
+}
+
+func TestCursorIntoASinkThatClearsIsRefused(t *testing.T) {
+	d, from, to := newDesk(t), dbtest.SQLite(t), dbtest.SQLite(t)
+	from.Exec("CREATE TABLE t (id INTEGER PRIMARY KEY)")
+	for _, clearing := range []string{"load_aside = true", "data_save_mode = DROP_DATA"} {
+		d.job("job.name = n", fmt.Sprintf("Jdbc { table_path = t, cursor_column = id, %s }", from.Options()), fmt.Sprintf("Jdbc { %s, %s }", clearing, to.Options()))
+		d.run(1, "run", "job.conf").says("rows of earlier runs")
+	}
+}
+
+func TestTablesThatMergeKeysOrCannotRollBackSaySo(t *testing.T) {
+	d, db := newDesk(t), dbtest.MariaDB(t)
+	db.Exec(`CREATE TABLE loose (id BIGINT, text VARCHAR(9) COLLATE utf8mb4_general_ci PRIMARY KEY) CHARACTER SET utf8mb4;
+		CREATE TABLE old (id BIGINT CHECK (id <> 7)) ENGINE = MyISAM`)
+	d.job("", numbered(1), fmt.Sprintf("Jdbc { table = loose, primary_keys = [text], %s }", db.Options()))
+	d.run(0, "run", "job.conf").says("differ only in case")
+
+	d.job("bad_rows.limit = 9", numbered(10), fmt.Sprintf("Jdbc { query = \"INSERT INTO old VALUES (:id)\", %s }\nConsole { dead_letter = true }", db.Options()))
+	d.run(1, "run", "job.conf").says("be rolled back")
+	db.Expect("SELECT count(*) - count(DISTINCT id) FROM old", "0")
+}
+
+// The manual's definition is also the fixture of the table's first version.
+func TestMarkerTableAsTheManualDefinesItIsUsed(t *testing.T) {
+	page, err := os.ReadFile("../docs/databases.md")
+	if err != nil {
+		t.Fatal(err)
+	}
+	definition := regexp.MustCompile("(?s)```sql\n(.*?)```").FindSubmatch(page)[1]
+	dbtest.Each(t, func(t *testing.T, db *dbtest.DB) {
+		d := newDesk(t)
+		db.Exec(string(definition))
+		db.Exec("INSERT INTO culvert_markers VALUES ('9-0a1b2c3d4e/0', '0/0', 1, 2, 1, 2, 1, 5)")
+		d.job("", numbered(3), fmt.Sprintf("Jdbc { table = t, is_exactly_once = true, %s }", db.Options()))
+		d.run(0, "run", "job.conf")
+		db.Expect("SELECT (SELECT count(*) FROM t), count(*) FROM culvert_markers", "3|1")
 	})
 }

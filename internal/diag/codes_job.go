@@ -18,7 +18,7 @@ var (
 		"A batch job has a source that never ends.",
 		"Set `job.mode = STREAMING` in `env`, or give the source an end.")
 	SinkConflict = define("SINK_CONFLICT",
-		"Two sinks cannot run together: they would overwrite each other's output, or both need a lane's one open transaction to be exactly once.",
+		"Two sinks cannot run together: they would overwrite each other's output, or both need a lane's one open transaction to be exactly once. Or a sink clears its target while its source reads only new rows.",
 		"Give the sinks different outputs, or move one into a job of its own.")
 	OverlappingPaths = define("OVERLAPPING_PATHS",
 		"A sink writes where the job also reads, or where it keeps its job file or its state. If the sink's save mode would clear that place, the job is refused.",

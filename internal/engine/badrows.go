@@ -3,6 +3,7 @@ package engine
 import (
 	"context"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/culvert-sync/culvert/internal/connector"
@@ -90,7 +91,15 @@ func (j *Job) overLimit(rows int64) bool {
 }
 
 // checkBadRows catches lanes that each stayed under the limit, and together did not.
+// In a replay it catches one that found nothing, which must not count as done.
 func (j *Job) checkBadRows(ctx context.Context) error {
+	if j.plan.Amends {
+		counts, err := j.engine.Ledger.Counts(ctx, j.ID)
+		if err == nil && !slices.ContainsFunc(counts, func(c ledger.Count) bool { return c.Side != ledger.Read }) {
+			err = diag.BadReplay.Errorf("the dead-letter sink holds no row of job %d", ReplayID(j.ID)).Fix("check the id, and the sink's path or table")
+		}
+		return err
+	}
 	rows, err := j.badRowsSettled(ctx)
 	if err == nil && j.overLimit(rows) {
 		return tooManyBadRows(j.plan, "")

@@ -2,7 +2,6 @@ package engine
 
 import (
 	"context"
-	"slices"
 	"time"
 
 	"github.com/culvert-sync/culvert/internal/connector"
@@ -20,7 +19,7 @@ func (j *Job) enumerate(ctx context.Context, run ledger.Run, source *job.Source,
 	if err != nil {
 		return err
 	}
-	atEnd := slices.ContainsFunc(source.Sinks, func(s *job.Sink) bool { return s.Impl.Traits().OneCheckpoint })
+	atEnd := j.plan.SettlesAtEnd(source)
 	if err := source.Impl.Enumerate(ctx, &pool{engine: j.engine, entry: entry, attempt: a, settlesAtEnd: atEnd}); err != nil {
 		return blame(source.Vertex, err)
 	}

@@ -117,6 +117,9 @@ func (j *Job) move(ctx context.Context) error {
 	if err == nil {
 		err = j.recoverLanes(ctx, j.supervise)
 	}
+	if err == nil && j.plan.Amends && j.Resumed {
+		err = j.run.StartOverIfIdle(ctx)
+	}
 	if err == nil {
 		j.run, err = j.run.Begin(ctx)
 	}

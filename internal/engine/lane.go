@@ -102,7 +102,7 @@ func (l *lane) pump(ctx context.Context, f *feed) error {
 	defer l.timer.Stop()
 	l.schedule(time.Now().Add(l.job.plan.Env.CheckpointInterval))
 
-	onlyAtEnd := slices.ContainsFunc(l.writers, func(w *writer) bool { return w.traits.OneCheckpoint })
+	onlyAtEnd := l.job.plan.SettlesAtEnd(l.source)
 	untimed := slices.ContainsFunc(l.writers, func(w *writer) bool { return w.traits.Untimed })
 	stop, stopping := l.job.stopping, false
 	for {

@@ -44,6 +44,11 @@ func (p *planner) judgeFlow(source *Source, sink *Sink) {
 	if to.OneWriter != "" {
 		source.Lanes = 1
 	}
+	clears := func(place connector.Place) bool { return place.Clears }
+	if from.Remembers && !sink.DeadLetter && (to.AtEnd || slices.ContainsFunc(placesOf(sink.Impl), clears)) {
+		p.problems.Add(diag.SinkConflict.Errorf("%s reads only what is new, and this sink would first remove the rows of earlier runs", source).
+			At(sink.Pos).Fix("remove the save mode or load_aside, or read everything each time"))
+	}
 	if from.Overlaps {
 		from.Guarantee = min(from.Guarantee, connector.AtLeastOnce)
 	}

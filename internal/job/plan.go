@@ -27,7 +27,8 @@ type Plan struct {
 	// DeadLetter is the one of Sinks that takes bad rows, if any.
 	DeadLetter *Sink
 	// Amends is set for a replay, which adds to the output of another job. It runs
-	// no save mode, and its totals are not judged.
+	// no save mode, its totals are not judged, and it checkpoints only at its end, so
+	// that its input may be mended after a failure.
 	Amends bool
 	// Digest changes with anything in the resolved job but its secrets and URLs.
 	Digest string
@@ -131,6 +132,11 @@ func (p *Plan) flow() string {
 		parts = append(parts, source.String()+" -> "+strings.Join(sinks, ", "))
 	}
 	return strings.Join(parts, "; ")
+}
+
+// SettlesAtEnd reports whether a source's lanes checkpoint only once they have ended.
+func (p *Plan) SettlesAtEnd(source *Source) bool {
+	return p.Amends || slices.ContainsFunc(source.Sinks, func(s *Sink) bool { return s.Impl.Traits().OneCheckpoint })
 }
 
 // Remembering lists the sources that go on from the last job of the same name.

@@ -134,6 +134,19 @@ func (r Run) Unsettled(ctx context.Context) (unsettled bool, err error) {
 	return unsettled, err
 }
 
+// StartOverIfIdle forgets the job's splits if no row has reached a sink, so that
+// its input is looked at anew. Every lane must have been recovered.
+func (r Run) StartOverIfIdle(ctx context.Context) error {
+	return r.write(ctx, func(tx *tx) error {
+		if !tx.row(`SELECT vertex FROM counts WHERE job = $1 AND side <> $2 LIMIT 1`, r.Job, Read).into(new(int)) {
+			for _, name := range []string{"splits", "enumerators", "counts"} {
+				tx.exec(`DELETE FROM `+name+` WHERE job = $1`, r.Job)
+			}
+		}
+		return nil
+	})
+}
+
 // Drain notes that every lane has ended, so that none need ever open again.
 func (r Run) Drain(ctx context.Context) error {
 	return r.write(ctx, func(tx *tx) error {

@@ -87,5 +87,5 @@ func placeOf(server dialect.Server, name table.ID) string {
 	}
 	// The address without the URL's database, which the name has.
 	address, _, _ := strings.Cut(strings.Replace(server.String(), "://", " ", 1), "/")
-	return address + "/" + strings.ReplaceAll(name.String(), "/", "%2F")
+	return strings.Replace(address, " localhost:", " 127.0.0.1:", 1) + "/" + strings.ReplaceAll(name.String(), "/", "%2F")
 }

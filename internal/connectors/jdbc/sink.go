@@ -6,6 +6,7 @@ import (
 	"errors"
 	"log/slog"
 	"slices"
+	"strings"
 
 	"github.com/culvert-sync/culvert/internal/connector"
 	"github.com/culvert-sync/culvert/internal/connectors/jdbc/dialect"
@@ -103,6 +104,11 @@ func (s *sink) add(t *target) {
 	s.scopes[i].targets = append(s.scopes[i].targets, t)
 }
 
+func (s *sink) scopeOf(t *target) *scope {
+	name := s.server.Scope(t.name())
+	return s.scopes[slices.IndexFunc(s.scopes, func(sc *scope) bool { return sc.name == name })]
+}
+
 // eachScope connects to each scope in turn. The connection is nil if the
 // database does not exist.
 func (s *sink) eachScope(ctx context.Context, do func(context.Context, *scope, dialect.Conn) error) error {
@@ -161,16 +167,18 @@ func (s *sink) suit(ctx context.Context, sc *scope, conn dialect.Conn, t *target
 		}
 		return conn.CheckCreate(ctx, t.shape)
 	}
-	if _, err := bind(t, existing, conn); err != nil {
+	b, err := bind(t, existing, conn)
+	if err != nil {
 		return err
 	}
+	t.warnOfLooserKey(b)
 	if !existing.Atomic {
 		s.weakness = "writes to " + t.name().String() + " cannot be rolled back"
 	}
 	if t.method != upserting || t.constrained(existing.Table) {
 		return nil
 	}
-	owed, err := s.markers(sc, conn).keysOwed(ctx, t.name())
+	owed, err := s.markers(sc, conn).owes(ctx, keysDebt(t.name()))
 	if err == nil && !owed {
 		t.doWithoutConstraint()
 	}
@@ -179,6 +187,18 @@ func (s *sink) suit(ctx context.Context, sc *scope, conn dialect.Conn, t *target
 
 func (c *sinkConfig) creates() bool {
 	return c.schemaMode == createIfAbsent || c.schemaMode == recreate
+}
+
+// warnOfLooserKey tells of a key whose collation takes different texts for one,
+// so that their rows would overwrite each other.
+func (t *target) warnOfLooserKey(b *binding) {
+	loose := func(c table.Column) bool { return strings.HasSuffix(c.Native, "_ci") || c.Native == "citext" }
+	for _, i := range b.keys {
+		if to := b.into.Columns[i]; t.method.repeatable() && loose(to) && !loose(t.from.Columns[b.columns[i].from]) {
+			t.config.options.Report("table", diag.TableMismatch.Warnf("the key %q of %s is %s, so rows whose keys differ only in case or accents become one", to.Name, t.name(), to.Native).
+				Fix("give the column a binary collation if they are different rows"))
+		}
+	}
 }
 
 // doWithoutConstraint chooses a method for a table that does not enforce the key.
@@ -240,8 +260,9 @@ func (s *sink) Traits() connector.SinkTraits { return s.traits }
 func (s *sink) Places() (places []connector.Place) {
 	for _, t := range s.targets {
 		c, place := t.config, connector.Place{Table: t.from.ID, Path: placeOf(s.server, t.name())}
+		place.Format = "with the markers in " + s.markers(s.scopeOf(t), nil).name.String()
 		if place.Clears = c.schemaMode == recreate || c.dataMode == dropData; c.loadAside {
-			place.Clears, place.Format = false, "loaded aside"
+			place.Clears, place.Format = false, place.Format+", loaded aside"
 		}
 		if t.found != (table.ID{}) {
 			place.Found = placeOf(s.server, t.found)

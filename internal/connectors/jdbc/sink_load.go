@@ -91,9 +91,7 @@ func (l *load) bind(ctx context.Context) error {
 		return err
 	}
 	if l.method == upserting && !l.constrained(existing.Table) {
-		if l.session.fenced {
-			l.bare, err = l.session.markers.keysOwed(ctx, name)
-		}
+		l.bare, err = l.session.markers.owes(ctx, keysDebt(name))
 		if err == nil && !l.bare {
 			err = diag.TableMismatch.Errorf("%s has no unique constraint on the key", name).Fix("add it, or resume the job to write without one")
 		}
@@ -158,7 +156,9 @@ func (l *load) try(ctx context.Context, write func() error) (*dialect.RowError, 
 	err := write()
 	refusal, refused := errors.AsType[*dialect.RowError](err)
 	if refused {
-		err = se.exec(ctx, "ROLLBACK TO SAVEPOINT culvert_rows")
+		if err = se.exec(ctx, "ROLLBACK TO SAVEPOINT culvert_rows"); err != nil {
+			return nil, errors.Join(err, refusal.Err)
+		}
 	}
 	if err == nil {
 		err = se.exec(ctx, "RELEASE SAVEPOINT culvert_rows")

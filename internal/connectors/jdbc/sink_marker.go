@@ -16,8 +16,8 @@ import (
 )
 
 // The marker table has a row for each lane of each running job: the epoch that
-// may write, and the checkpoint that last committed. It also has a row, of the
-// job owedKeys, for each table whose keys are still to be built.
+// may write, and the checkpoint that last committed. It also has a row for each
+// [debt].
 //
 // Its keys are digits, hex and punctuation of our own, so they stand in the SQL.
 const (
@@ -61,6 +61,7 @@ func knownVersion(version int64) error {
 
 // markers is a scope's marker table, as one session reaches it.
 type markers struct {
+	syntax dialect.Syntax
 	conn   dialect.Conn
 	name   table.ID
 	quoted string
@@ -68,9 +69,15 @@ type markers struct {
 
 // markers returns the table beside the scope's first target.
 func (s *sink) markers(sc *scope, conn dialect.Conn) markers {
-	name := sc.targets[0].name()
-	name.Name = markerTable
-	return markers{conn, name, s.server.Table(name)}
+	return markers{syntax: s.server, conn: conn}.beside(sc.targets[0].name())
+}
+
+// beside returns the marker table in another table's schema. A table's debts are
+// kept there, where any later job will look.
+func (m markers) beside(name table.ID) markers {
+	m.name = table.ID{Database: name.Database, Schema: name.Schema, Name: markerTable}
+	m.quoted = m.syntax.Table(m.name)
+	return m
 }
 
 func (m markers) exists(ctx context.Context) (bool, error) {
@@ -202,13 +209,28 @@ func errFenced() error {
 	return diag.Fenced.Errorf("the lane's row in %s belongs to a newer attempt, or was deleted", markerTable)
 }
 
-// keysOwed reports whether a table was created bare and has not been completed,
+// debt is work that a table is owed.
+type debt struct {
+	job  string // owedKeys, or the job and sink that owe a swap
+	name table.ID
+}
+
+// keysDebt is that of a table that was created bare and has not been completed,
 // by this job or by one that failed before it.
-func (m markers) keysOwed(ctx context.Context, name table.ID) (bool, error) {
+func keysDebt(name table.ID) debt { return debt{owedKeys, name} }
+
+// swapDebt is that of a table that was loaded aside and has not been swapped in.
+func swapDebt(job connector.Job, aside table.ID) debt { return debt{"swap/" + job.Incarnation, aside} }
+
+func (d debt) row() markerRow { return markerRow{d.job, digestOf(d.name)} }
+
+// owes reports whether a debt is noted.
+func (m markers) owes(ctx context.Context, d debt) (bool, error) {
+	m = m.beside(d.name)
 	exists, err := m.exists(ctx)
 	if err == nil && exists {
 		var row *mark
-		_, row, err = m.read(ctx, owedRow(name))
+		_, row, err = m.read(ctx, d.row())
 		exists = row != nil
 	}
 	if err != nil && diag.From(err, nil).Code == diag.AccessDenied {
@@ -217,13 +239,26 @@ func (m markers) keysOwed(ctx context.Context, name table.ID) (bool, error) {
 	return exists, err
 }
 
-func owedRow(name table.ID) markerRow { return markerRow{owedKeys, digestOf(name)} }
+// owe notes a debt, and reports whether the user has the right to.
+func (m markers) owe(ctx context.Context, d debt) (bool, error) {
+	m = m.beside(d.name)
+	if err := m.provide(ctx); err != nil {
+		if diag.IsTransient(err) || ctx.Err() != nil {
+			return false, err
+		}
+		return false, nil
+	}
+	if err := m.clear(ctx, d); err != nil {
+		return false, err
+	}
+	return true, m.insert(ctx, d.row(), connector.Epoch{})
+}
 
-// setKeysOwed notes or clears that debt.
-func (m markers) setKeysOwed(ctx context.Context, name table.ID, owed bool) error {
-	_, err := m.exec(ctx, "DELETE FROM %s WHERE %s", owedRow(name))
+// clear forgets a debt, if it is noted.
+func (m markers) clear(ctx context.Context, d debt) error {
+	owed, err := m.owes(ctx, d)
 	if err == nil && owed {
-		err = m.insert(ctx, owedRow(name), connector.Epoch{})
+		_, err = m.beside(d.name).exec(ctx, "DELETE FROM %s WHERE %s", d.row())
 	}
 	return err
 }

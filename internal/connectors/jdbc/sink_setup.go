@@ -2,7 +2,7 @@ package jdbc
 
 import (
 	"context"
-	"slices"
+	"strings"
 
 	"github.com/culvert-sync/culvert/internal/connector"
 	"github.com/culvert-sync/culvert/internal/connectors/jdbc/dialect"
@@ -63,6 +63,7 @@ type setup struct {
 type creation struct {
 	shape *table.Table
 	bare  bool
+	aside bool
 }
 
 func (up *setup) decide(ctx context.Context, t *target) error {
@@ -86,7 +87,7 @@ func (up *setup) decide(ctx context.Context, t *target) error {
 	if existing != nil || c.loadAside {
 		up.drop = append(up.drop, load.ID)
 	}
-	up.create = append(up.create, creation{&load, t.distinct && shape == t.shape})
+	up.create = append(up.create, creation{&load, t.distinct && shape == t.shape, c.loadAside})
 	return up.conn.CheckCreate(ctx, &load)
 }
 
@@ -97,7 +98,7 @@ func (up *setup) keep(ctx context.Context, t *target, existing *dialect.Descript
 		return nil, err
 	}
 	written := existing.Select(b.places)
-	switch owed, err := up.markers.keysOwed(ctx, t.name()); {
+	switch owed, err := up.markers.owes(ctx, keysDebt(t.name())); {
 	case err != nil:
 		return nil, err
 	case owed: // by a job that failed
@@ -114,9 +115,8 @@ func (s *sink) requireEmpty(ctx context.Context, conn dialect.Conn, t *target) e
 	if t.config.dataMode != failIfData {
 		return nil
 	}
-	anyRow := dialect.Query{SQL: "SELECT 1 FROM " + s.server.Table(t.name()) + " LIMIT 1"}
-	rows, err := conn.Values(ctx, anyRow, []table.Column{{Name: "one", Type: table.Of(table.Int)}})
-	if err == nil && len(rows) > 0 {
+	filled, err := anyRow(ctx, conn, s.server.Table(t.name()))
+	if err == nil && filled {
 		err = diag.TargetNotEmpty.Errorf("%s holds rows", t.name()).Fix("empty it, or change data_save_mode")
 	}
 	return err
@@ -124,8 +124,7 @@ func (s *sink) requireEmpty(ctx context.Context, conn dialect.Conn, t *target) e
 
 func (up *setup) apply(ctx context.Context) error {
 	// Whoever opens a writer warns of markers that cannot be had.
-	marked := up.markers.provide(ctx)
-	switch {
+	switch marked := up.markers.provide(ctx); {
 	case diag.IsTransient(marked):
 		return marked
 	case marked != nil && up.traits.Strict:
@@ -142,18 +141,12 @@ func (up *setup) apply(ctx context.Context) error {
 		}
 	}
 	for _, shape := range up.complete {
-		if err := up.markers.payKeys(ctx, shape); err != nil {
+		if err := up.adopt(ctx, shape); err != nil {
 			return err
 		}
 	}
 	for _, c := range up.create {
-		// The debt is noted first, so that no crash leaves a bare table unnoted.
-		if c.bare = c.bare && marked == nil && (c.shape.PrimaryKey != nil || len(c.shape.Constraints) > 0); marked == nil {
-			if err := up.markers.setKeysOwed(ctx, c.shape.ID, c.bare); err != nil {
-				return err
-			}
-		}
-		if err := up.conn.Create(ctx, c.shape, c.bare); err != nil {
+		if err := up.make(ctx, c); err != nil {
 			return err
 		}
 	}
@@ -165,87 +158,74 @@ func (up *setup) apply(ctx context.Context) error {
 	return nil
 }
 
+// adopt builds the keys that another job left owing. Only that job may remove
+// rows to do so: by now the table could be one that someone has made anew.
+func (up *setup) adopt(ctx context.Context, shape *table.Table) error {
+	if key := shape.PrimaryKey.Names(); key != nil {
+		for i, name := range key {
+			key[i] = up.server.Quote(name)
+		}
+		repeated, err := anyRow(ctx, up.conn, up.server.Table(shape.ID)+" GROUP BY "+strings.Join(key, ", ")+" HAVING count(*) > 1")
+		if err == nil && repeated {
+			err = diag.TableMismatch.Errorf("an unfinished job left %s without its key, and some of its rows share one", shape.ID).
+				Fix("resume or discard that job, or clear the table with data_save_mode = %s", dropData)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	up.log.Info("building the keys that an unfinished job left out", "table", shape.ID)
+	return up.markers.payKeys(ctx, shape)
+}
+
+// make creates a table. Debts are noted first, so that no crash leaves one unnoted.
+func (up *setup) make(ctx context.Context, c creation) (err error) {
+	name := c.shape.ID
+	if c.bare = c.bare && (c.shape.PrimaryKey != nil || len(c.shape.Constraints) > 0); c.bare {
+		c.bare, err = up.markers.owe(ctx, keysDebt(name))
+	} else {
+		err = up.markers.clear(ctx, keysDebt(name))
+	}
+	if err == nil && c.aside {
+		_, err = up.markers.owe(ctx, swapDebt(up.job, name))
+	}
+	if err == nil {
+		err = up.conn.Create(ctx, c.shape, c.bare)
+	}
+	if err != nil {
+		return err
+	}
+	made, err := up.describe(ctx, up.conn, name)
+	if err != nil || made.Catalog != c.shape.Catalog {
+		return err
+	}
+	for i, column := range c.shape.Columns {
+		if got := made.Columns[i].Native; column.Type.Kind == table.String && strings.HasPrefix(got, "text") && !strings.HasPrefix(strings.ToLower(column.Native), "text") && column.Native != "" {
+			diag.Log(up.log, diag.TableMismatch.Warnf("the target has no type %s, so the column %q of %s is %s", column.Native, column.Name, name, got).
+				Fix("to keep the type, create it in the target first"))
+		}
+	}
+	return nil
+}
+
+// anyRow reports whether a SELECT from what follows FROM gives a row.
+func anyRow(ctx context.Context, conn dialect.Conn, from string) (bool, error) {
+	rows, err := conn.Values(ctx, dialect.Query{SQL: "SELECT 1 FROM " + from + " LIMIT 1"}, []table.Column{{Name: "one", Type: table.Of(table.Int)}})
+	return len(rows) > 0, err
+}
+
 func (s *sink) unmarked(cause error) *diag.Error {
-	return s.weak("it cannot use the table " + markerTable + ": " + cause.Error()).Fix("let the user create or write that table")
+	return s.weak("it cannot use the table " + markerTable + ": " + cause.Error()).Fix("let the user create that table, or GRANT SELECT, INSERT, UPDATE, DELETE on it")
 }
 
 // payKeys builds the keys that a table is owed, if any.
 func (m markers) payKeys(ctx context.Context, shape *table.Table) error {
-	owed, err := m.keysOwed(ctx, shape.ID)
+	owed, err := m.owes(ctx, keysDebt(shape.ID))
 	if err != nil || !owed {
 		return err
 	}
 	if err := m.conn.Complete(ctx, shape); err != nil {
 		return err
 	}
-	return m.setKeysOwed(ctx, shape.ID, false)
-}
-
-// Finish implements [connector.Finisher]: it deletes the job's markers, which
-// also fences any lane that is left, builds the keys that are owed, and swaps in
-// the tables that were loaded aside.
-func (s *sink) Finish(ctx context.Context, job connector.Job, complete bool) error {
-	return s.eachScope(ctx, func(ctx context.Context, sc *scope, conn dialect.Conn) error {
-		if conn == nil {
-			return nil
-		}
-		m := s.markers(sc, conn)
-		marked, err := m.exists(ctx)
-		if marked {
-			_, err = m.exec(ctx, "DELETE FROM %s WHERE job = '%s'", jobKey(job, s.index))
-		}
-		if err != nil && diag.From(err, nil).Code != diag.AccessDenied {
-			return err
-		}
-		end := &ending{job: job, markers: m, marked: marked && err == nil, complete: complete}
-		for _, t := range sc.targets {
-			if err := end.table(ctx, t); err != nil {
-				return err
-			}
-		}
-		if len(end.reloads) == 0 {
-			return nil
-		}
-		return conn.Swap(ctx, end.reloads)
-	})
-}
-
-// ending is the Finish of one scope.
-type ending struct {
-	job              connector.Job
-	markers          markers
-	marked, complete bool
-	reloads          []dialect.Reload
-}
-
-func (e *ending) table(ctx context.Context, t *target) error {
-	conn, load := e.markers.conn, *t.shape
-	load.ID = t.loadName(e.job)
-	switch {
-	case t.method == executing:
-		return nil
-	case !t.config.loadAside:
-		return e.markers.payKeys(ctx, &load)
-	case !e.complete:
-		if err := conn.Drop(ctx, []table.ID{load.ID}); err != nil || !e.marked {
-			return err
-		}
-		return e.markers.setKeysOwed(ctx, load.ID, false)
-	case slices.ContainsFunc(e.reloads, func(r dialect.Reload) bool { return r.Aside == load.ID }):
-		return nil
-	}
-	aside, err := conn.Describe(ctx, load.ID)
-	if err != nil || aside == nil { // swapped before a crash
-		return err
-	}
-	if err := e.markers.payKeys(ctx, &load); err != nil {
-		return err
-	}
-	existing, err := conn.Describe(ctx, t.name())
-	reload := dialect.Reload{Target: t.name(), Aside: load.ID}
-	if existing != nil && t.config.schemaMode != recreate {
-		reload.Columns = aside.Names()
-	}
-	e.reloads = append(e.reloads, reload)
-	return err
+	return m.clear(ctx, keysDebt(shape.ID))
 }

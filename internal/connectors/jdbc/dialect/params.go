@@ -14,8 +14,12 @@ import (
 func URLParams(query string, s Settings) ([]option.Entry, error) {
 	var params []option.Entry
 	var err error
+	afterSecret := false
 	for pair := range strings.SplitSeq(query, "&") {
-		key, raw, _ := strings.Cut(pair, "=")
+		key, raw, hasValue := strings.Cut(pair, "=")
+		if afterSecret = isSecret(key) || afterSecret && !hasValue; afterSecret && !hasValue {
+			s.Secret(key) // the rest of a password whose & was not escaped
+		}
 		if key = strings.TrimSpace(key); key == "" {
 			continue
 		}

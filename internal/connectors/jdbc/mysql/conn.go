@@ -10,11 +10,13 @@ import (
 	"net"
 	"os"
 	"strconv"
+	"strings"
 	"time"
 
 	mysqldriver "github.com/go-sql-driver/mysql"
 
 	"github.com/culvert-sync/culvert/internal/connectors/jdbc/dialect"
+	"github.com/culvert-sync/culvert/internal/diag"
 )
 
 // partingTime bounds what is done for a session that is being given up.
@@ -144,6 +146,9 @@ func (c *conn) goHome(ctx context.Context) {
 }
 
 func (c *conn) Exec(ctx context.Context, q dialect.Query) (matched int64, err error) {
+	if strings.HasPrefix(q.SQL, "ROLLBACK TO ") {
+		return 0, c.rollBackTo(ctx, q.SQL)
+	}
 	c.goHome(ctx)
 	err = c.call(ctx, func() error {
 		result, err := c.execQuery(ctx, q)
@@ -155,6 +160,18 @@ func (c *conn) Exec(ctx context.Context, q dialect.Query) (matched int64, err er
 		return err
 	})
 	return matched, err
+}
+
+// rollBackTo fails where MySQL only warns that some rows stay, as in MyISAM tables.
+// The caller would otherwise write them again.
+func (c *conn) rollBackTo(ctx context.Context, sql string) error {
+	const erIncompleteRollback = 1196
+	incomplete := false
+	err := c.records(ctx, sql+askWarnings, func(r record) { incomplete = incomplete || r.int("Code") == erIncompleteRollback })
+	if err == nil && incomplete {
+		return diag.RowRefused.Errorf("a row was refused, and those before it cannot be rolled back").Fix("make the table InnoDB")
+	}
+	return err
 }
 
 func (c *conn) execQuery(ctx context.Context, q dialect.Query) (driver.Result, error) {
