@@ -40,7 +40,7 @@ func TestGeneratedPagesAreCurrent(t *testing.T) {
 
 var (
 	fenced = regexp.MustCompile("(?s)```(\\w+)\n(.*?)```")
-	link   = regexp.MustCompile(`\]\(([^):#]+)[^)]*\)`)
+	link   = regexp.MustCompile(`\]\(([^):#]+)(?:#[^)]*)?\)`)
 )
 
 // Each page's sh blocks run in order as one script, in a copy of the examples.

@@ -176,3 +176,14 @@ func TestMarkerTableAsTheManualDefinesItIsUsed(t *testing.T) {
 		db.Expect("SELECT (SELECT count(*) FROM t), count(*) FROM culvert_markers", "3|1")
 	})
 }
+
+func TestThrottledCopyCommitsAsItGoes(t *testing.T) {
+	d, from, to := newDesk(t), dbtest.Postgres(t), dbtest.Postgres(t)
+	from.Exec("CREATE TABLE t (id INT PRIMARY KEY); INSERT INTO t SELECT generate_series(1, 20000)")
+	d.job("checkpoint.interval = 100, read_limit.rows_per_second = ${rate}", fmt.Sprintf("Jdbc { table_path = %q, %s }", from.Path("t"), from.Options()),
+		fmt.Sprintf("Jdbc { primary_keys = [], %s }", to.Options()))
+	d.start("run", "job.conf", "--job-id", "1", "-i", "rate=1000").await(hasRows(to, "t")).kill()
+	to.Expect("SELECT count(*) < 20000 FROM t", "true")
+	d.run(0, "run", "job.conf", "--job-id", "1", "-i", "rate=0")
+	to.Expect("SELECT count(*), count(DISTINCT id) FROM t", "20000|20000")
+}

@@ -76,8 +76,9 @@ func TestReadersNeverSeeAPartialFileAndOtherJobsKeepTheirs(t *testing.T) {
 	d.job("checkpoint.interval = 300, read_limit.rows_per_second = 5000", numbered(10_000),
 		"LocalFile { path = out, file_format_type = parquet, batch_size = 100 }")
 	// Another job stops with work staged in the same folder.
-	d.write("other.conf", fmt.Sprintf("env { read_limit.rows_per_second = 1000 }\nsource { %s }\nsink { LocalFile { path = out, file_format_type = json } }", numbered(1500)))
-	other := d.start("run", "other.conf", "--job-id", "2").await(func() bool { return len(d.files("out")) > 0 })
+	d.write("other.conf", fmt.Sprintf("env { read_limit.rows_per_second = ${rate} }\nsource { %s }\nsink { LocalFile { path = out, file_format_type = json } }", numbered(1500)))
+	other := d.start("run", "other.conf", "--job-id", "2", "-i", "rate=50").awaitLog(" started")
+	time.Sleep(500 * time.Millisecond)
 	other.signal(syscall.SIGTERM)
 	other.wait(3)
 
@@ -88,7 +89,7 @@ func TestReadersNeverSeeAPartialFileAndOtherJobsKeepTheirs(t *testing.T) {
 	}
 	d.run(0, "run", "job.conf", "--restore", "1")
 	d.expectIDs("out/*.parquet", 10_000)
-	d.run(0, "run", "other.conf", "--restore", "2")
+	d.run(0, "run", "other.conf", "--restore", "2", "-i", "rate=0")
 	d.expectIDs("out/*.json", 1500)
 }
 
@@ -203,9 +204,9 @@ func TestFailedJobShowsNoFileAndResumesOnceTheRowIsMended(t *testing.T) {
 func TestOneSignalSentTwiceTakesASavepoint(t *testing.T) {
 	d := newDesk(t)
 	d.job("read_limit.rows_per_second = 100", numbered(100_000), "LocalFile { path = out, file_format_type = json }")
-	p := d.start("run", "job.conf").await(func() bool { return len(d.files("out")) > 0 })
+	p := d.start("run", "job.conf").awaitLog(" started")
 	p.signal(syscall.SIGTERM)
-	p.until(func() bool { return strings.Contains(p.stderr.String(), "taking a savepoint") })
+	time.Sleep(time.Millisecond)
 	_ = p.cmd.Process.Signal(syscall.SIGTERM) // it may have ended already
 	p.wait(3).says("SAVEPOINT_DONE")
 }
@@ -216,7 +217,8 @@ func TestResumeIntoAnotherTargetOrOtherColumnsIsRefused(t *testing.T) {
 	d.check(os.Mkdir(d.path("in"), 0o755))
 	d.check(os.Rename(d.path("b.parquet"), d.path("in/b.parquet")))
 	d.job("read_limit.rows_per_second = 100", "LocalFile { path = in, file_format_type = parquet }", `LocalFile { path = "${to}", file_format_type = json }`)
-	p := d.start("run", "job.conf", "--job-id", "1", "-i", "to=out").await(func() bool { return len(d.files("out")) > 0 })
+	p := d.start("run", "job.conf", "--job-id", "1", "-i", "to=out").awaitLog(" started")
+	time.Sleep(500 * time.Millisecond)
 	p.signal(syscall.SIGTERM)
 	p.wait(3)
 

@@ -101,6 +101,8 @@ type SourceEnv struct {
 	// Native is set if all its rows go straight to sinks that understand
 	// [table.Column.Nominal], so that it may send such columns.
 	Native bool
+	// RowsPerSecond is about what a read limit lets each lane read, or 0 without one.
+	RowsPerSecond int
 	// Named is set if the job sets job.name, which [SourceTraits.Remembers] needs.
 	Named bool
 }

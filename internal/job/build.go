@@ -93,6 +93,7 @@ func (p *planner) source(ctx context.Context, b *block, native bool) *Source {
 		return source
 	}
 	env := connector.SourceEnv{Env: p.env(b, source.Lanes), DefaultID: table.DefaultID, Native: native, Named: p.plan.Env.options.Has("job.name")}
+	env.RowsPerSecond = p.plan.Env.pace()
 	if id, ok := table.ParseID(b.output, false); ok {
 		env.DefaultID = id
 	} else if b.output != "" {

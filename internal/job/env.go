@@ -116,6 +116,16 @@ func (e *Env) complete() {
 	}
 }
 
+// pace turns the read limits into rows a second, or 0 if there is none.
+func (e *Env) pace() int {
+	const usualRowBytes = 100
+	rows := max(e.RowsPerSecond, 0)
+	if byBytes := max(e.BytesPerSecond/usualRowBytes, 1); e.BytesPerSecond > 0 && (rows == 0 || byBytes < rows) {
+		return byBytes
+	}
+	return rows
+}
+
 func (e *Env) shaded() bool { return strings.EqualFold(e.shade, "base64") }
 
 func quoteAll(names []string) string { return "`" + strings.Join(names, "`, `") + "`" }

@@ -29,6 +29,7 @@ type source struct {
 	server dialect.Server
 	log    *slog.Logger
 	lanes  int
+	pace   int // rows a second under a read limit
 	inputs []*sourceInput
 	byID   map[string]*sourceInput
 }

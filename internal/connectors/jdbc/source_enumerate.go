@@ -135,6 +135,7 @@ func (e *sourceEnumerator) begin(ctx context.Context, conn dialect.Conn, in *sou
 	}
 	if slicer != nil || in.key.Columns != nil {
 		goal := in.goal
+		goal.Pace = int64(e.pace)
 		goal.Lanes = (e.lanes + len(e.inputs) - 1) / len(e.inputs) // other tables keep lanes busy too
 		extent, err := split.Measure(ctx, conn, rows, goal, estimate)
 		if err == nil && slicer != nil && extent.Rows < 0 {

@@ -37,6 +37,7 @@ func (c *sourceConfig) Plan(ctx context.Context, env connector.SourceEnv) (conne
 		return nil, connector.ErrOffline
 	}
 	p := &sourcePlanner{sourceConfig: c, source: newSource(server, env.Log, env.Lanes), catalog: catalog, session: sourceSession{server: server}}
+	p.source.pace = env.RowsPerSecond
 	defer p.session.close()
 	// A table that has an entry of its own is read by that, and not by a pattern.
 	for _, patterns := range []bool{false, true} {

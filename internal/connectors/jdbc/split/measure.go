@@ -15,6 +15,9 @@ type Goal struct {
 	Parts int   // the number of ranges
 	Rows  int64 // the rows in each
 	Lanes int   // how many lanes the ranges should keep busy
+	// Pace, if not 0, is the rows that a lane may read in a second. A range is
+	// checkpointed only at its end, so it should not take much longer than that.
+	Pace int64
 }
 
 // Extent is how many rows there are, and how many go in a range.
@@ -40,6 +43,9 @@ func Measure(ctx context.Context, db Querier, r Relation, goal Goal, estimate in
 	size, lanes := goal.Rows, int64(1)
 	if size == 0 {
 		size, lanes = min(usualRows, usualCells/int64(max(len(r.Columns), 1))), int64(max(goal.Lanes, 1))
+		if goal.Pace > 0 {
+			size = min(size, goal.Pace)
+		}
 	}
 	plenty := size * lanes
 	if estimate > plenty {
