@@ -183,7 +183,7 @@ func TestThrottledCopyCommitsAsItGoes(t *testing.T) {
 	d.job("checkpoint.interval = 100, read_limit.rows_per_second = ${rate}", fmt.Sprintf("Jdbc { table_path = %q, %s }", from.Path("t"), from.Options()),
 		fmt.Sprintf("Jdbc { primary_keys = [], %s }", to.Options()))
 	d.start("run", "job.conf", "--job-id", "1", "-i", "rate=1000").await(hasRows(to, "t")).kill()
-	to.Expect("SELECT count(*) < 20000 FROM t", "true")
+	to.Expect("SELECT count(*) < 20000 FROM t", "t")
 	d.run(0, "run", "job.conf", "--job-id", "1", "-i", "rate=0")
 	to.Expect("SELECT count(*), count(DISTINCT id) FROM t", "20000|20000")
 }
