@@ -118,6 +118,8 @@ type SinkEnv struct {
 	// Amend is set if the job only adds to what an earlier one wrote, as a replay
 	// of bad rows does. The sink must then replace and remove nothing.
 	Amend bool
+	// Evolves is set if a source that feeds it does; see [SourceTraits.Evolves].
+	Evolves bool
 	// Decode fills a configuration from the sink's block, with t's placeholders
 	// in place. It reports whether the options are sound.
 	Decode func(t *table.Table, into option.Declarer) bool
@@ -149,11 +151,15 @@ func (g Guarantee) String() string {
 type Transform interface {
 	// Tables returns the tables that come out.
 	Tables() []*table.Table
-	// Open returns the function that one lane passes its events through.
-	Open() Operator
+	// Uses returns what it needs of its input, given what is needed of its output.
+	Uses(out Uses) Uses
+	// Open returns the function that one lane passes its events through. Reject takes
+	// an input row that it fails on; if that returns nil, it goes on without the row.
+	Open(reject func(BadRow) error) Operator
 }
 
-// Operator passes on what becomes of one event: none, one or several.
+// Operator passes on what becomes of one event: none, one or several. The table
+// of a batch has a planned id, but may have other columns; see [SourceTraits.Evolves].
 type Operator func(in table.Event, emit func(table.Event) error) error
 
 // Locator is a source or sink that can say where its tables are. The planner then

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"log/slog"
+	"time"
 
 	"github.com/culvert-sync/culvert/internal/table"
 )
@@ -36,6 +37,28 @@ type SourceTraits struct {
 	Remembers bool
 	// Overlaps is set if a job reads again some rows that the one before it read.
 	Overlaps bool
+	// Evolves is set if it follows a log of changes. Its tables may then differ from
+	// one run to the next, and a batch has the columns that its table had at the time,
+	// which need not be the planned ones. One version of a table keeps one pointer.
+	Evolves bool
+	// Staged keeps its unbounded splits from the lanes until Enumerate has returned in
+	// this run, so that it can first add and drain bounded ones, and then amend them.
+	Staged bool
+	// Single is set if it has one split, so that more lanes than one would idle.
+	Single bool
+}
+
+// Resnapshotter is a [Source] that can read one of its tables afresh.
+type Resnapshotter interface {
+	// Resnapshot asks that this run do so. It is called before Enumerate.
+	Resnapshot(id table.ID) error
+}
+
+// Retirer is a [Source] that keeps something in its upstream between runs.
+type Retirer interface {
+	// Retire removes that, and returns a line for each thing removed. It refuses
+	// while a job is using it.
+	Retire(ctx context.Context) (removed []string, err error)
 }
 
 // Split is a piece of a source's work.
@@ -66,6 +89,13 @@ type Pool interface {
 	// Drain waits until every bounded split added so far has been read and has
 	// settled, and returns them with their last positions.
 	Drain(ctx context.Context) ([]Split, error)
+	// Generation is the same for all attempts of one run, and higher in the next.
+	Generation() int64
+	// Find returns a split at its settled position, or nil.
+	Find(ctx context.Context, id string) (*Split, error)
+	// Amend durably stores the state, with a new Spec and Position for an unbounded
+	// split. Only a source that is [SourceTraits.Staged] may.
+	Amend(ctx context.Context, state []byte, split Split) error
 }
 
 // ReaderEnv is the setting in which a reader runs.
@@ -76,6 +106,32 @@ type ReaderEnv struct {
 	BatchRows  int
 	BatchBytes int
 	Log        *slog.Logger
+	// Job is zero, and Inbox nil, if the rows are only looked at, as in a preview.
+	// The reader must then take nothing from its upstream, and leave nothing in it.
+	Job   Job
+	Inbox Inbox
+	// Report, which is never nil, replaces what the job's progress shows of this reader.
+	Report func(Report)
+}
+
+// Report is what a reader that follows something says of itself.
+type Report struct {
+	Phase    string // a few words: "snapshot", "streaming", "listening"
+	Position string // for people: "binlog.000012:4410", "[::]:9876, 3 agents"
+	// Lag is how old the newest row read was upstream. It is 0 once caught up.
+	Lag time.Duration
+}
+
+// Inbox is durable room in the ledger for what an upstream hands over and then
+// forgets. A source has one, so only one of its readers may use it. Its methods may
+// overlap, and fail once a newer attempt of the lane has begun.
+type Inbox interface {
+	// Append stores a parcel under a number above all before it. It costs a disk sync.
+	Append(ctx context.Context, number int64, parcel []byte) error
+	// Next returns the parcel with the lowest number above after, or the number 0.
+	Next(ctx context.Context, after int64) (number int64, parcel []byte, err error)
+	// Forget deletes the parcels up to and including a number.
+	Forget(ctx context.Context, through int64) error
 }
 
 // Reader reads the splits of one lane.

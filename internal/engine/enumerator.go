@@ -41,6 +41,16 @@ func (p *pool) State() []byte { return p.entry.State }
 
 func (p *pool) Previous() []byte { return p.entry.Previous }
 
+func (p *pool) Generation() int64 { return p.entry.Generation() }
+
+func (p *pool) Find(ctx context.Context, id string) (*connector.Split, error) {
+	return p.entry.Find(ctx, id)
+}
+
+func (p *pool) Amend(ctx context.Context, state []byte, split connector.Split) error {
+	return p.engine.step(ctx, Point{Step: AddSplits}, func() error { return p.entry.Amend(ctx, state, split) })
+}
+
 func (p *pool) Add(ctx context.Context, state []byte, splits ...connector.Split) error {
 	if p.sealed && len(splits) > 0 {
 		return diag.NotSupported.Errorf("it reads in stages, and a sink that writes one file takes no checkpoint between them").

@@ -52,7 +52,10 @@ type feed struct {
 
 func (l *lane) openFeed(ctx context.Context) (*feed, error) {
 	f := &feed{lane: l, items: make(chan item, queueItems), room: semaphore.NewWeighted(queueBytes)}
-	env := connector.ReaderEnv{Lane: l.id.Index, Log: l.job.engine.Log.With("plugin", l.source.String())}
+	env := connector.ReaderEnv{
+		Lane: l.id.Index, Log: l.job.engine.Log.With("plugin", l.source.String()), Job: l.job.identity, Inbox: l.entry.Inbox(),
+		Report: func(r connector.Report) { l.job.reports.set(l.id, r) },
+	}
 	f.rows, env.BatchRows = newLimit(l.job.plan.Env.RowsPerSecond, math.MaxUint16)
 	f.bytes, env.BatchBytes = newLimit(l.job.plan.Env.BytesPerSecond, table.BatchSize)
 	var err error
@@ -95,7 +98,7 @@ func (f *feed) run(ctx context.Context) error {
 		var split *ledger.Split
 		var more bool
 		err := l.step(ctx, Claim, func() (err error) {
-			split, more, err = l.entry.Claim(ctx, l.source.Lanes)
+			split, more, err = l.entry.Claim(ctx, l.source.Lanes, l.source.Impl.Traits().Staged)
 			return err
 		})
 		switch {

@@ -30,6 +30,7 @@ type Job struct {
 	unlock   func()
 	discard  bool
 	gauges   gauges
+	reports  reports
 
 	// Run's goroutine owns these, and hands copies to what it starts.
 	run   ledger.Run

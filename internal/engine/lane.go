@@ -76,7 +76,9 @@ func (l *lane) run(ctx context.Context, run ledger.Run) error {
 	if err := l.recover(ctx, run); err != nil {
 		return err
 	}
-	l.route = newRoute(l.source.Out, func(sink *job.Sink, e table.Event) error { return l.deliver(ctx, sink, e) })
+	l.route = newRoute(l.source.Out, func(sink *job.Sink, e table.Event) error { return l.deliver(ctx, sink, e) },
+		func(at job.Vertex, row connector.BadRow) error { return l.reject(ctx, at, row) })
+	defer l.job.reports.forget(l.id)
 	f, err := l.openFeed(ctx)
 	if err != nil {
 		return err

@@ -62,8 +62,8 @@ func (p *preview) run(ctx context.Context, wait time.Duration) error {
 	if wait > 0 {
 		defer time.AfterFunc(wait, func() { cancel(errEnough) }).Stop()
 	}
-	route := newRoute(p.source.Out, p.deliver)
-	env := connector.ReaderEnv{BatchRows: p.limit, BatchBytes: table.BatchSize, Log: p.log}
+	route := newRoute(p.source.Out, p.deliver, func(at job.Vertex, row connector.BadRow) error { return p.reject(row) })
+	env := connector.ReaderEnv{BatchRows: p.limit, BatchBytes: table.BatchSize, Log: p.log, Report: func(connector.Report) {}}
 	err := eachSplit(ctx, p.source.Impl, env, func(read func(connector.Send) error) error {
 		p.fed = nil
 		if err := read(func(c connector.Chunk) error { return p.take(route, c) }); err != nil && !errors.Is(err, errEnough) {
@@ -90,13 +90,20 @@ func (p *preview) take(route route, c connector.Chunk) error {
 		return errEnough
 	}
 	for _, row := range c.Bad {
-		problem := describeBadRow(row)
-		if !p.tolerant {
-			return problem
+		if err := p.reject(row); err != nil {
+			return err
 		}
-		problem.Warning = true
-		diag.Log(p.log, problem)
 	}
+	return nil
+}
+
+func (p *preview) reject(row connector.BadRow) error {
+	problem := describeBadRow(row)
+	if !p.tolerant {
+		return problem
+	}
+	problem.Warning = true
+	diag.Log(p.log, problem)
 	return nil
 }
 

@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"github.com/culvert-sync/culvert/internal/connector"
 	"github.com/culvert-sync/culvert/internal/diag"
 	"github.com/culvert-sync/culvert/internal/job"
 	"github.com/culvert-sync/culvert/internal/table"
@@ -10,14 +11,16 @@ import (
 // them have taken it.
 type route func(table.Event) error
 
-// newRoute opens the transforms below a stream. Events end up in deliver.
-func newRoute(from *job.Stream, deliver func(*job.Sink, table.Event) error) route {
-	r := router{deliver: deliver, transforms: map[*job.Transform]route{}}
+// newRoute opens the transforms below a stream. Events end up in deliver, and the
+// rows that a transform fails on in reject.
+func newRoute(from *job.Stream, deliver func(*job.Sink, table.Event) error, reject func(job.Vertex, connector.BadRow) error) route {
+	r := router{deliver: deliver, reject: reject, transforms: map[*job.Transform]route{}}
 	return r.stream(from)
 }
 
 type router struct {
 	deliver    func(*job.Sink, table.Event) error
+	reject     func(job.Vertex, connector.BadRow) error
 	transforms map[*job.Transform]route // each is opened once, however many paths reach it
 }
 
@@ -47,7 +50,8 @@ func (r router) stream(s *job.Stream) route {
 
 func (r router) transform(t *job.Transform) route {
 	if r.transforms[t] == nil {
-		apply, next := t.Impl.Open(), r.stream(t.Out)
+		apply := t.Impl.Open(func(row connector.BadRow) error { return r.reject(t.Vertex, row) })
+		next := r.stream(t.Out)
 		r.transforms[t] = func(e table.Event) error {
 			var downstream error
 			err := apply(e, func(out table.Event) error {

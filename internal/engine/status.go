@@ -1,10 +1,14 @@
 package engine
 
 import (
+	"cmp"
 	"context"
+	"maps"
+	"slices"
 	"sync"
 	"sync/atomic"
 
+	"github.com/culvert-sync/culvert/internal/connector"
 	"github.com/culvert-sync/culvert/internal/ledger"
 )
 
@@ -14,6 +18,8 @@ type Status struct {
 	// Done is the share of the input that has been read, or -1 while the size of
 	// the input is unknown.
 	Done float64
+	// Reports holds what the readers that follow something last said, in lane order.
+	Reports []connector.Report
 }
 
 // Status may be called from any goroutine while the job runs.
@@ -27,7 +33,7 @@ func (j *Job) Status(ctx context.Context) (Status, error) {
 		return Status{}, err
 	}
 	rows, unsettled := j.gauges.sum()
-	status := Status{Rows: rows}
+	status := Status{Rows: rows, Reports: j.reports.all()}
 	for _, c := range counts {
 		if c.Side == ledger.Read {
 			status.Rows += c.Rows
@@ -89,4 +95,37 @@ func (gs *gauges) sum() (rows int64, progress map[int]int64) {
 		progress[source] += g.progress.Load()
 	}
 	return rows, progress
+}
+
+// reports holds the last report of each running lane that has made one.
+type reports struct {
+	mu   sync.Mutex
+	last map[ledger.LaneID]connector.Report
+}
+
+func (rs *reports) set(lane ledger.LaneID, r connector.Report) {
+	rs.mu.Lock()
+	defer rs.mu.Unlock()
+	if rs.last == nil {
+		rs.last = map[ledger.LaneID]connector.Report{}
+	}
+	rs.last[lane] = r
+}
+
+func (rs *reports) forget(lane ledger.LaneID) {
+	rs.mu.Lock()
+	defer rs.mu.Unlock()
+	delete(rs.last, lane)
+}
+
+func (rs *reports) all() (all []connector.Report) {
+	rs.mu.Lock()
+	defer rs.mu.Unlock()
+	byLane := func(a, b ledger.LaneID) int {
+		return cmp.Or(cmp.Compare(a.Source, b.Source), cmp.Compare(a.Index, b.Index))
+	}
+	for _, lane := range slices.SortedFunc(maps.Keys(rs.last), byLane) {
+		all = append(all, rs.last[lane])
+	}
+	return all
 }

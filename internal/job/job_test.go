@@ -82,8 +82,9 @@ type mapper struct {
 	connector.Transform
 }
 
-func (m *mapper) Tables() []*table.Table   { return m.out }
-func (m *mapper) Open() connector.Operator { return nil }
+func (m *mapper) Tables() []*table.Table { return m.out }
+
+func (m *mapper) Uses(out connector.Uses) connector.Uses { return out }
 
 func (m *mapper) Plan(input []*table.Table) (connector.Transform, error) {
 	for _, in := range input {

@@ -65,7 +65,13 @@ type unpacker struct {
 
 func (u *unpacker) Tables() []*table.Table { return u.tables }
 
-func (u *unpacker) Open() connector.Operator {
+func (u *unpacker) Uses(connector.Uses) connector.Uses {
+	uses := connector.Uses{}
+	uses.AddAll(BadRows, connector.Whole)
+	return uses
+}
+
+func (u *unpacker) Open(func(connector.BadRow) error) connector.Operator {
 	return func(e table.Event, emit func(table.Event) error) error {
 		letters := e.(*table.Batch)
 		for row := range letters.Rows {

@@ -2,6 +2,7 @@ package ledger
 
 import (
 	"context"
+	"fmt"
 
 	"github.com/culvert-sync/culvert/internal/connector"
 )
@@ -61,6 +62,36 @@ func (e *Enumerator) Add(ctx context.Context, state []byte, splits []connector.S
 	}
 	e.State = state
 	return added, nil
+}
+
+// Generation returns that of the run.
+func (e *Enumerator) Generation() int64 { return e.run.Generation }
+
+// Find returns a split at its settled position, or nil.
+func (e *Enumerator) Find(ctx context.Context, id string) (split *connector.Split, err error) {
+	err = e.run.ledger.read(ctx, func(tx *tx) error {
+		for _, s := range collect(tx, splitOf, `SELECT `+splitColumns+` FROM splits WHERE job = $1 AND source = $2 AND id = $3`, e.run.Job, e.source, id) {
+			split = &s.Split
+		}
+		return nil
+	})
+	return split, err
+}
+
+// Amend stores the state, with a new spec and position for an unbounded split.
+// No lane may have claimed it in this generation.
+func (e *Enumerator) Amend(ctx context.Context, state []byte, split connector.Split) error {
+	err := e.write(ctx, func(tx *tx, _ int64) {
+		if tx.exec(`UPDATE splits SET spec = $4, resume_at = $5 WHERE job = $1 AND source = $2 AND id = $3 AND unbounded AND lane IS NULL`,
+			e.run.Job, e.source, split.ID, split.Spec, split.Position) == 0 && tx.err == nil {
+			tx.err = fmt.Errorf("the split %s is unknown, bounded or being read", split.ID)
+		}
+		tx.exec(`UPDATE enumerators SET state = $3 WHERE job = $1 AND source = $2`, e.run.Job, e.source, state)
+	})
+	if err == nil {
+		e.State = state
+	}
+	return err
 }
 
 // Seal notes that no more splits will come in this generation.

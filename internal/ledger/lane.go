@@ -157,16 +157,17 @@ func (l *Lane) Owned(ctx context.Context) (splits []Split, err error) {
 }
 
 // Claim takes the oldest free split that this lane, one of lanes, may have: any
-// bounded one, or an unbounded one that is dealt to it. With none to take, more
-// says whether one may yet come. It may: the enumerator need not have started.
-func (l *Lane) Claim(ctx context.Context, lanes int) (split *Split, more bool, err error) {
+// bounded one, or an unbounded one that is dealt to it. Those of a staged source
+// wait until it is sealed. With none to take, more says whether one may yet come.
+// It may: the enumerator need not have started.
+func (l *Lane) Claim(ctx context.Context, lanes int, staged bool) (split *Split, more bool, err error) {
 	err = l.write(ctx, func(tx *tx) {
 		// Writing the enumerator's row makes claims and Add take turns.
 		sealed := single[bool](tx.row(`UPDATE enumerators SET sealed = sealed WHERE job = $1 AND source = $2 RETURNING sealed`, l.run.Job, l.id.Source))
 		claimed := collect(tx, splitOf, `UPDATE splits SET lane = $3 WHERE job = $1 AND source = $2 AND id = (
 				SELECT id FROM splits WHERE job = $1 AND source = $2 AND lane IS NULL AND NOT finished
-				AND (NOT unbounded OR seq % CAST($4 AS INTEGER) = CAST($3 AS INTEGER)) ORDER BY seq LIMIT 1)
-			RETURNING `+splitColumns, l.args(lanes)...)
+				AND (NOT unbounded OR CAST($5 AS BOOLEAN) AND seq % CAST($4 AS INTEGER) = CAST($3 AS INTEGER)) ORDER BY seq LIMIT 1)
+			RETURNING `+splitColumns, l.args(lanes, sealed || !staged)...)
 		if more = !sealed; len(claimed) > 0 {
 			split = &claimed[0]
 		}

@@ -69,7 +69,7 @@ func TestEveryWriteChecksItsEpoch(t *testing.T) {
 			check(t, lane.Record(ctx, &Record{Checkpoint: 1}))
 			overtake(l, run)
 
-			_, _, claim := lane.Claim(ctx, 1)
+			_, _, claim := lane.Claim(ctx, 1, false)
 			_, held := lane.Held(ctx, 0)
 			_, add := enumerator.Add(ctx, nil, splits(1))
 			_, olderLane := run.RegisterLane(ctx, LaneID{}, 2)
@@ -94,7 +94,7 @@ func TestNothingOfARecordCountsUntilItSettles(t *testing.T) {
 		run := begin(t, l, 1)
 		enumerator, lane := must(run.RegisterEnumerator(ctx, 0, 1)), must(run.RegisterLane(ctx, LaneID{}, 1))
 		must(enumerator.Add(ctx, nil, splits(1)))
-		split, _, err := lane.Claim(ctx, 1)
+		split, _, err := lane.Claim(ctx, 1, false)
 		check(t, err)
 		count := Count{Side: Staged, Table: "t", Rows: 4, Bytes: 32}
 		check(t, lane.Record(ctx, &Record{
@@ -138,7 +138,7 @@ func TestProcessesShareOneLedgerAndEachSplitIsClaimedOnce(t *testing.T) {
 		all.Go(func() {
 			lane := must(Run{ledger: l, Job: 1, Generation: run.Generation}.RegisterLane(ctx, LaneID{Index: i}, 1))
 			for {
-				split, more, err := lane.Claim(ctx, processes)
+				split, more, err := lane.Claim(ctx, processes, false)
 				if split == nil && (err != nil || !more) {
 					return
 				}

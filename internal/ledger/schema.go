@@ -81,10 +81,17 @@ var migrations = [][]string{{
 		state  BYTEA,
 		PRIMARY KEY (name, source))`,
 	`ALTER TABLE jobs ADD COLUMN footing TEXT NOT NULL DEFAULT '{}'`,
+}, {
+	`CREATE TABLE inbox (
+		job    BIGINT NOT NULL,
+		source INTEGER NOT NULL,
+		number BIGINT NOT NULL,
+		parcel BYTEA NOT NULL,
+		PRIMARY KEY (job, source, number))`,
 }}
 
 // workTables hold what a job needs only while it can resume.
-var workTables = []string{"initialized", "enumerators", "splits", "lanes", "held"}
+var workTables = []string{"initialized", "enumerators", "splits", "lanes", "held", "inbox"}
 
 func migrate(tx *tx) error {
 	tx.exec(`CREATE TABLE IF NOT EXISTS ledger_version (version INTEGER NOT NULL)`)

@@ -31,10 +31,12 @@ type Batch struct {
 	Columns []arrow.Array
 	// Kinds has one entry for each row, or is nil if all are inserts.
 	Kinds []RowKind
-	// Unchanged marks, by column and then row, the null cells of an update that
-	// stand for "keep the old value". It is nil if there are none, and so is the
-	// entry of each column that has none.
+	// Unchanged marks, by column and then row, the null cells of change rows whose
+	// value the source's log left out. In an UPDATE_AFTER they stand for "keep the old
+	// value". It is nil if there are none, and so is the entry of each column that has none.
 	Unchanged [][]bool
+	// Meta is nil unless something downstream uses it.
+	Meta Meta
 }
 
 func (*Batch) event() {}
@@ -70,6 +72,7 @@ func (b *Batch) Slice(from, to int) *Batch {
 	for i, c := range b.Columns {
 		out.Columns[i] = array.NewSlice(c, int64(from), int64(to))
 	}
+	out.Meta = b.Meta.mapped(func(_ MetaKey, c arrow.Array) arrow.Array { return array.NewSlice(c, int64(from), int64(to)) })
 	if b.Kinds != nil {
 		out.Kinds = b.Kinds[from:to]
 	}
@@ -84,7 +87,7 @@ func (b *Batch) Slice(from, to int) *Batch {
 
 // Select returns the given columns as a batch of t, without copying them.
 func (b *Batch) Select(t *Table, columns []int) *Batch {
-	out := &Batch{Table: t, Rows: b.Rows, Kinds: b.Kinds, Columns: make([]arrow.Array, len(columns))}
+	out := &Batch{Table: t, Rows: b.Rows, Kinds: b.Kinds, Meta: b.Meta, Columns: make([]arrow.Array, len(columns))}
 	for i, c := range columns {
 		out.Columns[i] = b.Columns[c]
 		if b.Unchanged != nil {

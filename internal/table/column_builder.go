@@ -233,9 +233,15 @@ func (b *ColumnBuilder) Size() int {
 }
 
 // Finish hands the buffers to a new array and leaves the builder empty.
-func (b *ColumnBuilder) Finish() arrow.Array { return array.MakeFromData(b.finish()) }
+func (b *ColumnBuilder) Finish() arrow.Array { return array.MakeFromData(b.finish(roomFor)) }
 
-func (b *ColumnBuilder) finish() arrow.ArrayData {
+// FinishLast is [ColumnBuilder.Finish] for a builder that is not used again, and
+// so needs no room for a next batch.
+func (b *ColumnBuilder) FinishLast() arrow.Array {
+	return array.MakeFromData(b.finish(func(int) int { return 16 }))
+}
+
+func (b *ColumnBuilder) finish(roomFor func(last int) int) arrow.ArrayData {
 	buffers := []*memory.Buffer{b.validity()}
 	if b.offsets != nil {
 		buffers = append(buffers, memory.NewBufferBytes(arrow.Int32Traits.CastToBytes(b.offsets)))
@@ -243,7 +249,7 @@ func (b *ColumnBuilder) finish() arrow.ArrayData {
 	}
 	var children []arrow.ArrayData
 	for _, c := range b.children {
-		children = append(children, c.finish())
+		children = append(children, c.finish(roomFor))
 	}
 	switch b.typ.Kind {
 	case Null, Array, Row:

@@ -15,6 +15,8 @@ import (
 
 // listPool is a [connector.Pool] that remembers how it stood after each Add.
 type listPool struct {
+	connector.Pool // for the methods that only a staged source calls
+
 	state   []byte
 	splits  []connector.Split
 	history []listPool
@@ -82,7 +84,7 @@ func (b *bench) read(source connector.Source, split connector.Split, batchRows i
 }
 
 func (b *bench) readWith(source connector.Source, split connector.Split, batchRows int, send connector.Send) error {
-	reader, err := source.Open(b.Context(), connector.ReaderEnv{BatchRows: batchRows, BatchBytes: table.BatchSize, Log: b.log})
+	reader, err := source.Open(b.Context(), connector.ReaderEnv{BatchRows: batchRows, BatchBytes: table.BatchSize, Log: b.log, Report: func(connector.Report) {}})
 	if err != nil {
 		return err
 	}

@@ -113,6 +113,8 @@ func (r *sourceRig) numbers(name, columns string, n int) {
 
 // sourcePool keeps how it stood after each Add.
 type sourcePool struct {
+	connector.Pool // for the methods that only a staged source calls
+
 	state   []byte
 	splits  []connector.Split
 	history []sourcePool
