@@ -4,7 +4,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/culvert-sync/culvert/internal/connectors/file/charset"
+	"github.com/culvert-sync/culvert/internal/charset"
 	"github.com/culvert-sync/culvert/internal/connectors/file/store"
 	"github.com/culvert-sync/culvert/internal/diag"
 	"github.com/culvert-sync/culvert/internal/format/scalar"

@@ -6,8 +6,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/culvert-sync/culvert/internal/charset"
 	"github.com/culvert-sync/culvert/internal/connector"
-	"github.com/culvert-sync/culvert/internal/connectors/file/charset"
 	"github.com/culvert-sync/culvert/internal/diag"
 	"github.com/culvert-sync/culvert/internal/format"
 	"github.com/culvert-sync/culvert/internal/format/delimited"

@@ -5,7 +5,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/culvert-sync/culvert/internal/connectors/file/charset"
+	"github.com/culvert-sync/culvert/internal/charset"
 	"github.com/culvert-sync/culvert/internal/diag"
 	"github.com/culvert-sync/culvert/internal/format/delimited"
 	"github.com/culvert-sync/culvert/internal/format/parquet"

@@ -10,8 +10,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/culvert-sync/culvert/internal/charset"
 	"github.com/culvert-sync/culvert/internal/connector"
-	"github.com/culvert-sync/culvert/internal/connectors/file/charset"
 	"github.com/culvert-sync/culvert/internal/diag"
 	"github.com/culvert-sync/culvert/internal/testkit"
 )

@@ -5,7 +5,7 @@ import (
 	"errors"
 	"io"
 
-	"github.com/culvert-sync/culvert/internal/connectors/file/charset"
+	"github.com/culvert-sync/culvert/internal/charset"
 	"github.com/culvert-sync/culvert/internal/diag"
 	"github.com/culvert-sync/culvert/internal/format"
 )

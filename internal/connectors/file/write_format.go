@@ -3,7 +3,7 @@ package file
 import (
 	"io"
 
-	"github.com/culvert-sync/culvert/internal/connectors/file/charset"
+	"github.com/culvert-sync/culvert/internal/charset"
 	"github.com/culvert-sync/culvert/internal/diag"
 	"github.com/culvert-sync/culvert/internal/format"
 	"github.com/culvert-sync/culvert/internal/format/delimited"
