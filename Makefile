@@ -20,6 +20,7 @@ docs: ## rewrite the generated pages
 	go test ./e2e -run TestGeneratedPagesAreCurrent -update
 
 bench: build tools ## time culvert beside its peers; pass flags in BENCH
+	@scripts/install-servers --bench
 	go run ./bench $(BENCH)
 
 tools:
