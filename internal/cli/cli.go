@@ -44,7 +44,7 @@ type app struct {
 func Main(args []string, plugins Plugins) int {
 	a := &app{program: args[0], plugins: plugins, screen: newScreen(os.Stderr), secrets: &diag.Secrets{}}
 	a.stdout, a.stderr = a.screen.share(os.Stdout), a.screen.share(os.Stderr)
-	a.log = slog.New(&logHandler{out: a.stderr, secrets: a.secrets})
+	a.log = diag.NewLogger(a.stderr, a.secrets)
 
 	root := a.root()
 	root.SetArgs(args[1:])
@@ -68,7 +68,8 @@ func (a *app) root() *cobra.Command {
 		SilenceUsage:  true,
 	}
 	root.SetVersionTemplate("culvert {{.Version}}\n")
-	root.AddCommand(a.runCommand(), a.replayCommand(), a.discardCommand(), a.checkCommand(), a.previewCommand(), a.verifyCommand(), a.pluginsCommand(), a.explainCommand(), a.versionCommand())
+	root.AddCommand(a.runCommand(), a.replayCommand(), a.discardCommand(), a.retireCommand(), a.checkCommand(), a.previewCommand(),
+		a.verifyCommand(), a.pluginsCommand(), a.explainCommand(), a.versionCommand())
 	return root
 }
 

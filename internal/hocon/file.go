@@ -46,9 +46,9 @@ func unreadable(path string, err error) error {
 	return problem
 }
 
-// decode returns a file's text as UTF-8, with no byte order mark and with every
+// Text returns a file's text as UTF-8, with no byte order mark and with every
 // line ended by \n, so that it means the same wherever it was saved.
-func decode(name string, src []byte) (string, *diag.Error) {
+func Text(name string, src []byte) (string, *diag.Error) {
 	const fix = "save the file as UTF-8"
 	wide := bytes.HasPrefix(src, []byte("\xff\xfe")) || bytes.HasPrefix(src, []byte("\xfe\xff"))
 	if wide {

@@ -112,7 +112,7 @@ func (l *load) file(name string, src []byte, in scope) *object {
 	if !l.admit(len(src), at) {
 		return &object{}
 	}
-	text, problem := decode(name, src)
+	text, problem := Text(name, src)
 	if problem != nil {
 		l.report(problem)
 		return &object{}

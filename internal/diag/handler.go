@@ -1,4 +1,4 @@
-package cli
+package diag
 
 import (
 	"context"
@@ -9,16 +9,18 @@ import (
 	"strconv"
 	"strings"
 	"time"
-
-	"github.com/culvert-sync/culvert/internal/diag"
 )
 
-// logHandler writes one plain line for each record, with secrets masked:
+// NewLogger writes one plain line for each record, with secrets masked:
 //
 //	2026-03-01 09:00:00 INFO  job started id=7
+func NewLogger(out io.Writer, secrets *Secrets) *slog.Logger {
+	return slog.New(&logHandler{out: out, secrets: secrets})
+}
+
 type logHandler struct {
 	out     io.Writer
-	secrets *diag.Secrets
+	secrets *Secrets
 	group   string
 	attrs   []string
 }
@@ -28,7 +30,7 @@ func (h *logHandler) Enabled(_ context.Context, level slog.Level) bool {
 }
 
 func (h *logHandler) Handle(_ context.Context, r slog.Record) error {
-	parts := []string{diag.Printable(h.secrets.Redact(r.Message), "")}
+	parts := []string{Printable(h.secrets.Redact(r.Message), "")}
 	r.Attrs(func(a slog.Attr) bool {
 		parts = append(parts, h.format(a))
 		return true
