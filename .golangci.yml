@@ -31,7 +31,7 @@ linters:
           deny:
             - pkg: github.com/culvert-sync/culvert/internal/connector
         plugins-know-no-engine:
-          files: ["**/internal/connectors/**", "**/internal/connector/*.go", "**/internal/format/**", "!$test"]
+          files: ["**/internal/connectors/**", "**/internal/connector/*.go", "**/internal/format/**", "**/internal/transform/**", "!$test"]
           deny:
             - pkg: github.com/culvert-sync/culvert/internal/engine
             - pkg: github.com/culvert-sync/culvert/internal/ledger
@@ -41,6 +41,14 @@ linters:
           files: ["**/internal/engine/**", "**/internal/ledger/**", "**/internal/job/**", "**/internal/cli/**", "!$test"]
           deny:
             - pkg: github.com/culvert-sync/culvert/internal/connectors
+            - pkg: github.com/culvert-sync/culvert/internal/transform
+        agent-stays-small:
+          files: ["**/internal/edge/**", "**/internal/javaregex/**", "**/cmd/culvert-agent/**", "!$test"]
+          deny:
+            - pkg: github.com/apache/arrow-go
+            - pkg: github.com/culvert-sync/culvert/internal/table
+            - pkg: github.com/culvert-sync/culvert/internal/option
+            - pkg: github.com/culvert-sync/culvert/internal/connector
 issues:
   max-issues-per-linter: 0
   max-same-issues: 0

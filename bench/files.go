@@ -26,14 +26,26 @@ func (s *setting) fileBenchmarks() []benchmark {
 		command := append([]string{s.culvert, "run", "bench/" + name + ".conf", "-i", "out=" + out}, variables...)
 		return side{reset: func() error { return os.RemoveAll(out) }, command: command}
 	}
+	orders := func(format, options string) string {
+		return fmt.Sprintf("read_%s(%s, %s, columns = %s)", format, literal(filepath.Join(s.data, "orders."+format)), options, orderColumns)
+	}
 	toParquet := func(format, options string) benchmark {
-		name := format + "-to-parquet"
-		read := fmt.Sprintf("read_%s(%s, %s, columns = %s)", format, literal(filepath.Join(s.data, "orders."+format)), options, orderColumns)
+		name, read := format+"-to-parquet", orders(format, options)
 		return benchmark{
 			name: name, culvert: job(name, "-i", "data="+s.data), peerName: "DuckDB",
 			peer:    side{reset: func() error { return os.RemoveAll(peerOut) }, command: duckdb(fmt.Sprintf("COPY (FROM %s) TO %s (COMPRESSION snappy)", read, literal(peerOut)))},
-			compare: func() (string, error) { return compareFiles(ours, peerOut) },
+			compare: func() (string, error) { return compareFiles(ours, peerOut, "%s") },
 		}
+	}
+	const jsonLines = "format = 'newline_delimited'"
+	peerJSON := filepath.Join(s.scratch, "peer.json")
+	query := "SELECT id, upper(city) AS city, amount + 5 AS amount FROM " + orders("json", jsonLines) + " WHERE status <> 'returned'"
+	sql := benchmark{
+		name: "json-sql-json", culvert: job("json-sql-json", "-i", "data="+s.data), peerName: "DuckDB",
+		peer: side{reset: func() error { return os.RemoveAll(peerJSON) }, command: duckdb(fmt.Sprintf("COPY (%s) TO %s", query, literal(peerJSON)))},
+		compare: func() (string, error) {
+			return compareFiles(filepath.Join(out, "*.json"), peerJSON, "read_json(%s, columns = {id: 'BIGINT', city: 'VARCHAR', amount: 'DECIMAL(18,4)'})")
+		},
 	}
 	fiveRows := benchmark{name: "five-rows", culvert: job("five-rows"), compare: func() (string, error) {
 		count, err := output(duckdb("SELECT count(*) FROM " + literal(ours))...)
@@ -42,13 +54,14 @@ func (s *setting) fileBenchmarks() []benchmark {
 		}
 		return "", err
 	}}
-	return []benchmark{toParquet("csv", "header = true"), toParquet("json", "format = 'newline_delimited'"), fiveRows}
+	return []benchmark{toParquet("csv", "header = true"), toParquet("json", jsonLines), sql, fiveRows}
 }
 
 // compareFiles checks that two globs hold the same rows, and compares their sizes.
-func compareFiles(ours, theirs string) (string, error) {
-	differing, err := output(duckdb(fmt.Sprintf(
-		"SELECT count(*) FROM ((FROM %[1]s EXCEPT ALL FROM %[2]s) UNION ALL (FROM %[2]s EXCEPT ALL FROM %[1]s))", literal(ours), literal(theirs)))...)
+// Read is the relation of a glob, with %s for it.
+func compareFiles(ours, theirs, read string) (string, error) {
+	differing, err := output(duckdb(fmt.Sprintf("SELECT count(*) FROM ((FROM %[1]s EXCEPT ALL FROM %[2]s) UNION ALL (FROM %[2]s EXCEPT ALL FROM %[1]s))",
+		fmt.Sprintf(read, literal(ours)), fmt.Sprintf(read, literal(theirs))))...)
 	if err != nil || differing != "0" {
 		return "", errors.Join(fmt.Errorf("the outputs differ in %s rows", differing), err)
 	}

@@ -46,11 +46,12 @@ func (j *jobArgs) bind(cmd *cobra.Command) {
 
 // loadOptions say how a job is planned.
 type loadOptions struct {
-	stateDir string // as the flag gives it
-	offline  bool
-	replay   int64
-	strict   bool      // warnings are errors
-	rows     io.Writer // where plugins print rows
+	stateDir    string // as the flag gives it
+	offline     bool
+	sourcesOnly bool
+	replay      int64
+	strict      bool      // warnings are errors
+	rows        io.Writer // where plugins print rows
 }
 
 // load plans a job and prints its problems. The plan is nil if any is an error.
@@ -62,7 +63,7 @@ func (a *app) load(ctx context.Context, args *jobArgs, opts loadOptions) (*job.P
 		return nil, []*diag.Error{problem}
 	}
 	loader := job.Loader{
-		Registry: a.plugins(opts.rows), Offline: opts.offline, Replay: opts.replay, Secrets: a.secrets, Log: a.log,
+		Registry: a.plugins(opts.rows), Offline: opts.offline, SourcesOnly: opts.sourcesOnly, Replay: opts.replay, Secrets: a.secrets, Log: a.log,
 		Files: hocon.Options{Variables: args.variables, LookupEnv: os.LookupEnv, ReadFile: hocon.ReadFile},
 	}
 	loader.Keep = map[string]string{localpath.Real(args.path): "the job file"}

@@ -3,10 +3,13 @@ package cli
 import (
 	"context"
 	"fmt"
+	"slices"
 	"strings"
 	"sync"
 	"time"
 
+	"github.com/culvert-sync/culvert/internal/connector"
+	"github.com/culvert-sync/culvert/internal/diag"
 	"github.com/culvert-sync/culvert/internal/engine"
 )
 
@@ -48,9 +51,21 @@ func (a *app) showProgress(ctx context.Context, j *engine.Job) (end func()) {
 func (a *app) drawProgress(r reading) {
 	if a.screen.terminal {
 		a.screen.show(r.bar(a.screen.width()))
-	} else if r.rate > 0 { // an idle job stays quiet
+	} else if r.rate > 0 || r.turned || slices.ContainsFunc(r.Reports, lags) { // an idle job stays quiet
 		a.log.Info(r.String())
 	}
+}
+
+func lags(r connector.Report) bool { return r.Lag > 0 }
+
+// phases lists the distinct phases of a status.
+func phases(s engine.Status) (all []string) {
+	for _, r := range s.Reports {
+		if !slices.Contains(all, r.Phase) {
+			all = append(all, r.Phase)
+		}
+	}
+	return all
 }
 
 // meter turns statuses into rates.
@@ -76,11 +91,14 @@ type reading struct {
 	engine.Status
 	rate float64       // rows a second
 	left time.Duration // negative if unknown
+	// turned is set if a phase has begun or ended since the sample before.
+	turned bool
 }
 
 func (m *meter) reading() reading {
 	first, last := m.samples[0], m.samples[len(m.samples)-1]
 	r := reading{Status: last.Status, left: -1, rate: max(0, float64(last.Rows-first.Rows)/last.at.Sub(first.at).Seconds())}
+	r.turned = !slices.Equal(phases(m.samples[len(m.samples)-2].Status), phases(last.Status))
 	for _, from := range m.samples {
 		if from.Done < 0 && from.Rows == 0 {
 			from.Done = 0 // the size was not known yet, but nothing had been read
@@ -99,10 +117,22 @@ func (r reading) String() string {
 	if r.Done >= 0 {
 		text = fmt.Sprintf("%d%%, %s", int(r.Done*100), text)
 	}
+	for _, report := range r.Reports {
+		if part := describeReport(report); !strings.Contains(text, part) {
+			text += "; " + part
+		}
+	}
 	if r.left >= 0 {
 		text += fmt.Sprintf(", %s left", r.left.Round(time.Second))
 	}
 	return text
+}
+
+func describeReport(r connector.Report) string {
+	if r.Position == "" {
+		return r.Phase
+	}
+	return diag.Printable(fmt.Sprintf("%s at %s, lag %s", r.Phase, r.Position, r.Lag.Round(10*time.Millisecond)), "")
 }
 
 // bar fits the reading into width columns.

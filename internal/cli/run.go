@@ -4,10 +4,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/spf13/cobra"
 
+	"github.com/culvert-sync/culvert/internal/connector"
 	"github.com/culvert-sync/culvert/internal/diag"
 	"github.com/culvert-sync/culvert/internal/engine"
 	"github.com/culvert-sync/culvert/internal/job"
@@ -16,13 +18,14 @@ import (
 
 type runArgs struct {
 	jobArgs
-	id       int64
-	restore  int64
-	replay   int64 // the job whose bad rows are replayed
-	discard  bool
-	forget   bool
-	stateDir string
-	json     bool
+	id         int64
+	restore    int64
+	replay     int64 // the job whose bad rows are replayed
+	discard    bool
+	forget     bool
+	resnapshot []string
+	stateDir   string
+	json       bool
 }
 
 func (a *app) runCommand() *cobra.Command {
@@ -41,12 +44,16 @@ Exit codes: 0 success, 1 a bad or failed job, 2 bad usage, 3 a batch job stopped
 			if args.id != 0 && args.restore != 0 && args.id != args.restore {
 				return errors.New("--job-id and --restore name different jobs; a job keeps its id when it is restored")
 			}
+			if args.resnapshot != nil && args.id == 0 && args.restore == 0 {
+				return errors.New("--resnapshot needs --restore or --job-id; a new job reads every table anyway")
+			}
 			return a.run(cmd.Context(), &args)
 		},
 	}
 	args.bindRun(cmd, "run under this `id`, resuming that job if it is unfinished")
 	cmd.Flags().Var((*jobID)(&args.restore), "restore", "resume the job with this `id`, which must exist")
 	cmd.Flags().BoolVar(&args.forget, "forget", false, "forget the cursors that earlier jobs of this name left, and read everything")
+	cmd.Flags().StringArrayVar(&args.resnapshot, "resnapshot", nil, "empty the target of this captured `table`, and read it afresh; may be repeated")
 	return cmd
 }
 
@@ -90,6 +97,9 @@ func (a *app) run(ctx context.Context, args *runArgs) error {
 	case s.RowsRejected > 0:
 		s.Replay = a.commandLine("replay", args, "--job-id", j.ID)
 	}
+	if !result.Restorable && slices.ContainsFunc(plan.Sources, keepsUpstreamState) {
+		a.log.Info("the job will not read its replication slot again; `culvert retire " + args.path + "` drops it")
+	}
 	switch err := a.printSummary(s, args.json); {
 	case err != nil:
 		return a.fail(diag.PrintFailed.Errorf("job %d ended as %s, but its summary could not be printed: %w", j.ID, result.State, err))
@@ -99,6 +109,11 @@ func (a *app) run(ctx context.Context, args *runArgs) error {
 		return exitUnfinished
 	}
 	return nil
+}
+
+func keepsUpstreamState(source *job.Source) bool {
+	_, ok := source.Impl.(connector.Retirer)
+	return ok
 }
 
 // finished reports whether the id is that of a job that has finished. Such a job
@@ -140,6 +155,11 @@ func (a *app) execute(ctx context.Context, args *runArgs, plan *job.Plan) (engin
 	}
 	defer state.Close() //nolint:errcheck // every write was synced when it was made
 
+	for _, name := range args.resnapshot {
+		if err := plan.Resnapshot(name); err != nil {
+			return engine.Result{}, nil, err
+		}
+	}
 	runner := &engine.Engine{Ledger: state, Log: a.log}
 	j, err := runner.Admit(ctx, engine.Request{
 		Plan: plan, ID: max(args.id, args.restore), Restore: args.restore != 0, Forget: args.forget, Discard: args.discard, Replays: args.replay, Secrets: a.secrets,

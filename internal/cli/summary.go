@@ -26,6 +26,7 @@ type summary struct {
 	RowsWritten  int64           `json:"rowsWritten"`
 	RowsRejected int64           `json:"rowsRejected"`
 	Sources      []tableCount    `json:"sources"`
+	Transforms   []tableCount    `json:"transforms,omitempty"` // only those that set rows aside
 	Sinks        []tableCount    `json:"sinks"`
 	Errors       []problemReport `json:"errors,omitempty"`
 	Resume       string          `json:"resume,omitempty"`
@@ -75,6 +76,11 @@ func summarize(plan *job.Plan, j *engine.Job, result engine.Result, took time.Du
 			s.Sources, s.RowsRead, s.RowsRejected = append(s.Sources, c), s.RowsRead+c.Rows, s.RowsRejected+c.Rejected
 		}
 	}
+	for _, t := range plan.Transforms {
+		for _, c := range countsAt(t.Vertex, nil, result.Counts) {
+			s.Transforms, s.RowsRejected = append(s.Transforms, c), s.RowsRejected+c.Rejected
+		}
+	}
 	for _, sink := range plan.Sinks {
 		for _, c := range countsAt(sink.Vertex, sink.Tables, result.Counts) {
 			if s.Sinks, s.RowsRejected = append(s.Sinks, c), s.RowsRejected+c.Rejected; !sink.DeadLetter {
@@ -101,8 +107,8 @@ func countsAt(v job.Vertex, tables []*table.Table, counts []ledger.Count) []tabl
 	}
 	for _, c := range counts {
 		switch {
-		case c.Vertex != v.Index || (c.Side == ledger.Read || c.Side == ledger.Unreadable) != (v.Role == job.SourceRole):
-		case c.Side == ledger.Unreadable || c.Side == ledger.Refused:
+		case c.Vertex != v.Index || roleOf(c.Side) != v.Role:
+		case c.Side.Bad():
 			entry(c.Table).Rejected = c.Rows
 		case c.Side == ledger.Staged:
 			entry(c.Table).Staged = c.Rows
@@ -112,6 +118,16 @@ func countsAt(v job.Vertex, tables []*table.Table, counts []ledger.Count) []tabl
 		}
 	}
 	return list
+}
+
+func roleOf(side ledger.Side) job.Role {
+	switch side {
+	case ledger.Read, ledger.Unreadable:
+		return job.SourceRole
+	case ledger.Unfit:
+		return job.TransformRole
+	}
+	return job.SinkRole
 }
 
 func (a *app) printSummary(s *summary, asJSON bool) error {
@@ -135,6 +151,9 @@ func (a *app) printSummary(s *summary, asJSON bool) error {
 			row[3] += fmt.Sprintf(", %s set aside as bad", grouped(c.Rejected))
 		}
 		rows = append(rows, row)
+	}
+	for i, c := range s.Transforms {
+		rows = slices.Insert(rows, len(s.Sources)+i, []string{c.Plugin, c.Table, grouped(c.Rejected), "rows set aside as bad"})
 	}
 	printGrid(a.stdout, "  ", rows, 2)
 	if s.Resumed {

@@ -22,11 +22,19 @@ type BadRow struct {
 	Err error
 }
 
-// BadRowOf describes a row of a batch. Where is its key, or else its first values.
+// BadRowOf describes a row of a batch. Where is its key, or else its first values that are not null.
 func BadRowOf(b *table.Batch, row int, column string, err error) BadRow {
 	const shownColumns, shownRunes = 3, 40
 	t := b.Table
 	shown := t.PrimaryKey.Names()
+	if shown == nil {
+		// A column that nothing uses is null, and would mislead.
+		for i, c := range t.Columns {
+			if len(shown) < shownColumns && !table.IsNull(b.Columns[i], row) {
+				shown = append(shown, c.Name)
+			}
+		}
+	}
 	if shown == nil {
 		shown = t.Names()[:min(len(t.Columns), shownColumns)]
 	}

@@ -48,6 +48,13 @@ type SourceTraits struct {
 	Single bool
 }
 
+// Snapshotter is a [Source] that follows tables which can also simply be read.
+type Snapshotter interface {
+	// Snapshot returns a bounded source of the rows that its tables now hold, for a
+	// preview or a comparison. It leaves nothing in the upstream.
+	Snapshot() Source
+}
+
 // Resnapshotter is a [Source] that can read one of its tables afresh.
 type Resnapshotter interface {
 	// Resnapshot asks that this run do so. It is called before Enumerate.

@@ -39,8 +39,14 @@ var (
 		"Bad rows cannot be replayed: their job has not ended, its dead-letter sink cannot be read back, or a row in it is still bad.",
 		"Mend or remove the row in the dead-letter sink, and run the same replay again. It repeats no row.")
 	UnfinishedRun = define("UNFINISHED_RUN",
-		"A job that reads by a cursor starts while another of the same name is unfinished. The cursor moves only when a job finishes, so the rows that the other one wrote are read again.",
-		"Nothing, if the sinks write by key. Otherwise resume that job with `--restore` instead, and give a scheduler's runs a `--job-id`.")
+		"A job starts while another of the same name is unfinished. A cursor moves only when a job finishes, so the rows that the other one wrote are read again. A change log's position, and what agents have handed over, stay with the other job.",
+		"Resume that job with `--restore` instead, and give a scheduler's or a service's runs a `--job-id`. A job with a cursor whose sinks write by key needs nothing.")
+	RowsUndelivered = define("ROWS_UNDELIVERED",
+		"A job is cancelled while it holds rows that it has accepted and their sender has forgotten. A cancel then keeps the job restorable; only `culvert discard` drops the rows.",
+		"Restore the job until it has caught up, and then stop it.")
+	PartialRow = define("PARTIAL_ROW",
+		"A change came without some of its cells, and reached a sink that does not apply changes by key. The table's replica identity was probably changed while the job ran.",
+		"Set REPLICA IDENTITY FULL on the table, and restore the job with `--resnapshot`.")
 	RowsOverlap = define("ROWS_OVERLAP",
 		"A source reads again the last rows of the run before, so as to miss none, and a sink appends them instead of overwriting them by key.",
 		"Give the target a key, or set `cursor_lookback = 0` and accept that rows committed late are missed.")

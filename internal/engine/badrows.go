@@ -50,7 +50,10 @@ func (l *lane) reject(ctx context.Context, at job.Vertex, row connector.BadRow) 
 	}
 
 	side := ledger.Unreadable
-	if at.Role == job.SinkRole {
+	switch at.Role {
+	case job.TransformRole:
+		side = ledger.Unfit
+	case job.SinkRole:
 		side = ledger.Refused
 		l.open.tally(l.writerOf(at.Index).side(), at.Index, row.Table.ID).Rows--
 	}
@@ -78,7 +81,7 @@ func (l *lane) postLetters(ctx context.Context) error {
 func (j *Job) badRowsSettled(ctx context.Context) (rows int64, err error) {
 	counts, err := j.engine.Ledger.Counts(ctx, j.ID)
 	for _, c := range counts {
-		if c.Side == ledger.Unreadable || c.Side == ledger.Refused {
+		if c.Side.Bad() {
 			rows += c.Rows
 		}
 	}

@@ -19,6 +19,7 @@ import (
 	"encoding/binary"
 	"encoding/hex"
 	"log/slog"
+	"slices"
 	"time"
 
 	"github.com/culvert-sync/culvert/internal/connector"
@@ -116,13 +117,8 @@ func (e *Engine) create(ctx context.Context, j ledger.Job, r Request) error {
 			return diag.BadReplay.Errorf("job %d has not ended", r.Replays).Fix("let it finish first")
 		}
 	}
-	if len(r.Plan.Remembering()) > 0 {
-		switch other, err := e.Ledger.Unfinished(ctx, j.Name); {
-		case err != nil:
-			return err
-		case other != 0:
-			diag.Log(e.Log, diag.UnfinishedRun.Warnf("job %d of the same name is unfinished, so its rows are read again", other))
-		}
+	if err := e.warnOfUnfinished(ctx, j, r.Plan); err != nil {
+		return err
 	}
 	if r.Forget {
 		if err := e.Ledger.Forget(ctx, j.Name); err != nil {
@@ -130,6 +126,27 @@ func (e *Engine) create(ctx context.Context, j ledger.Job, r Request) error {
 		}
 	}
 	return e.Ledger.Create(ctx, j)
+}
+
+// warnOfUnfinished speaks up if a new job looks like one that was meant to resume.
+func (e *Engine) warnOfUnfinished(ctx context.Context, j ledger.Job, plan *job.Plan) error {
+	remembers := len(plan.Remembering()) > 0
+	follows := slices.ContainsFunc(plan.Sources, func(s *job.Source) bool { return s.Impl.Traits().Evolves || s.Impl.Traits().Single })
+	if !remembers && !follows {
+		return nil
+	}
+	id, err := e.Ledger.Unfinished(ctx, j.Name)
+	if err != nil || id == 0 {
+		return err
+	}
+	other, err := e.Ledger.Job(ctx, id)
+	if remembers {
+		diag.Log(e.Log, diag.UnfinishedRun.Warnf("job %d of the same name is unfinished, so its rows are read again", id))
+	} else if err == nil && other.Shape == j.Shape {
+		diag.Log(e.Log, diag.UnfinishedRun.Warnf("job %d of the same name is unfinished, and this new job does not go on from it", id).
+			Fix("resume that one with --restore %d; a job that is always started with one --job-id resumes by itself", id))
+	}
+	return err
 }
 
 func outlineOf(plan *job.Plan) ledger.Outline {

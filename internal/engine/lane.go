@@ -196,6 +196,10 @@ func (l *lane) deliver(ctx context.Context, sink *job.Sink, e table.Event) error
 	if !ok {
 		return blame(sink.Vertex, l.change(ctx, w, e.(*table.Change)))
 	}
+	if column := b.Lacking(); column != "" && sink.MirrorKey(b.Table.ID) == nil {
+		return blame(sink.Vertex, diag.PartialRow.Errorf("a change to %s came without its column %q, and this sink needs whole rows", b.Table.ID, column).
+			Fix("set REPLICA IDENTITY FULL on the table, and restore the job with --resnapshot"))
+	}
 	if err := l.step(ctx, Write, func() error { return w.Write(ctx, b) }); err != nil {
 		return blame(sink.Vertex, err)
 	}

@@ -68,11 +68,20 @@ func (r router) transform(t *job.Transform) route {
 }
 
 func relabel(as *table.Table, next route) route {
+	var alike *table.Table // the last one that was found to have the columns of as
+	changed := func(t *table.Table) error {
+		return diag.SchemaChangeRefused.Errorf("the table %s changed, and it is read together with another stream", t.ID).
+			Fix("give each stream a sink of its own")
+	}
 	return func(e table.Event) error {
 		b, ok := e.(*table.Batch)
 		if !ok {
-			return diag.SchemaChangeRefused.Errorf("the table %s changed, and it is read together with another stream", e.(*table.Change).Before.ID)
+			return changed(e.(*table.Change).Before)
 		}
+		if b.Table != alike && !b.Table.RowType().Equal(as.RowType()) {
+			return changed(b.Table)
+		}
+		alike = b.Table
 		relabelled := *b
 		relabelled.Table = as
 		return next(&relabelled)

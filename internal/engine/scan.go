@@ -39,7 +39,7 @@ func ReadAll(ctx context.Context, source connector.Source, log *slog.Logger, del
 func Scan(ctx context.Context, source *job.Source, log *slog.Logger, deliver func(*job.Sink, *table.Batch) error, bad func(connector.BadRow) error) error {
 	route := newRoute(source.Out, func(sink *job.Sink, e table.Event) error { return deliver(sink, e.(*table.Batch)) },
 		func(_ job.Vertex, row connector.BadRow) error { return bad(row) })
-	return blame(source.Vertex, ReadAll(ctx, source.Impl, log, func(b *table.Batch) error { return route(b) }, bad))
+	return blame(source.Vertex, ReadAll(ctx, source.Sample(), log, func(b *table.Batch) error { return route(b) }, bad))
 }
 
 // eachSplit runs a source's enumerator, and calls visit for each split in turn

@@ -42,7 +42,7 @@ func (j *Job) Status(ctx context.Context) (Status, error) {
 	// Sources measure in different units, so each weighs the same.
 	known := len(sources) == len(j.plan.Sources)
 	for _, s := range sources {
-		if known = known && s.Sealed && s.Size > 0; known {
+		if known = known && s.Sealed && s.Size > 0 && !j.plan.Sources[s.Source].Impl.Traits().Staged; known {
 			status.Done += min(1, float64(s.Done+unsettled[s.Source])/float64(s.Size)) / float64(len(sources))
 		}
 	}

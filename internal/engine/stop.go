@@ -103,7 +103,15 @@ func (j *Job) savepoint(ctx context.Context) error {
 // which only a restore can complete.
 func (j *Job) cancel(ctx context.Context) (ledger.State, error) {
 	j.warnUntidy(j.tidy(ctx, ledger.Canceling))
-	if !j.discard && (j.plan.Env.RetainOnCancel || j.phase == ledger.Drained) {
+	// An upstream that handed rows over has forgotten them, so only a discard may drop them.
+	owing, err := j.engine.Ledger.HasParcels(ctx, j.ID)
+	if err != nil {
+		return ledger.Failed, err
+	}
+	if owing {
+		diag.Log(j.engine.Log, diag.RowsUndelivered.Warnf("job %d has accepted rows that may not have reached its sinks", j.ID))
+	}
+	if !j.discard && (j.plan.Env.RetainOnCancel || j.phase == ledger.Drained || owing) {
 		j.warnUntidy(j.run.SetState(ctx, ledger.Canceled, ""))
 		return ledger.Canceled, nil
 	}

@@ -23,6 +23,9 @@ func (p *planner) build(ctx context.Context, sources, transforms, sinks []*block
 			p.report(b, "parallelism", diag.TooManyPlugins.Errorf("the job has more than %d lanes", MaxLanes).Fix("lower parallelism"))
 		}
 	}
+	if p.SourcesOnly {
+		return
+	}
 	for _, b := range transforms {
 		p.plan.Transforms = append(p.plan.Transforms, p.transform(b))
 	}
@@ -44,6 +47,7 @@ func (p *planner) build(ctx context.Context, sources, transforms, sinks []*block
 	}
 	p.judgeSinks()
 	p.guardPlaces()
+	p.narrow(sources)
 }
 
 func (p *planner) env(b *block, lanes int) connector.Env {
@@ -105,6 +109,9 @@ func (p *planner) source(ctx context.Context, b *block, native bool) *Source {
 		return source
 	}
 	source.Impl, source.Out.Tables = impl, known(impl.Tables())
+	if impl.Traits().Single {
+		source.Lanes = 1
+	}
 	if impl.Traits().Unbounded && p.plan.Env.Mode == Batch {
 		p.problems.Add(diag.UnboundedBatch.Errorf("%s never ends, and this is a batch job", b.owner()).At(b.Pos).
 			Fix("set job.mode = STREAMING in env"))
@@ -115,6 +122,7 @@ func (p *planner) source(ctx context.Context, b *block, native bool) *Source {
 func (p *planner) transform(b *block) *Transform {
 	transform := &Transform{Vertex: b.Vertex, In: b.in, Out: b.out}
 	input := p.join(b, Edge{Transform: transform})
+	transform.Tables = input
 	if b.plugin < 0 {
 		return transform
 	}
@@ -178,15 +186,16 @@ func (p *planner) sink(ctx context.Context, b *block, sink *Sink) {
 			return
 		}
 	}
-	lanes := 0
+	lanes, evolves := 0, false
 	for _, source := range p.plan.Sources {
 		if slices.Contains(source.Sinks, sink) {
 			lanes += source.Lanes
+			evolves = evolves || !sink.DeadLetter && source.Impl != nil && source.Impl.Traits().Evolves
 		}
 	}
 	env := connector.SinkEnv{
 		Env: p.env(b, lanes), Index: b.Index, Tables: sink.Tables,
-		Direct: len(b.in) == 1 && b.in[0].From.Role == SourceRole, Amend: p.Replay != 0,
+		Direct: len(b.in) == 1 && b.in[0].From.Role == SourceRole, Amend: p.Replay != 0, Evolves: evolves,
 		Decode: func(t *table.Table, into option.Declarer) bool { return p.decode(b, t, into) },
 	}
 	var impl connector.Sink

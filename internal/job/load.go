@@ -23,6 +23,8 @@ type Loader struct {
 	Offline bool
 	// Replay, if not 0, plans to write the bad rows that the job of this id set aside.
 	Replay int64
+	// SourcesOnly leaves the transforms and sinks out of the plan, which cannot then be run.
+	SourcesOnly bool
 	// Keep describes, by path, local places that no sink may clear.
 	Keep map[string]string
 	// Secrets is told of every secret in the job.

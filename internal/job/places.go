@@ -61,7 +61,7 @@ func (p *Plan) Footing() Footing {
 	f := Footing{}
 	for _, source := range p.Sources {
 		// A stream of changes follows its own schema changes.
-		if source.Impl == nil || source.Impl.Traits().Unbounded {
+		if source.Impl == nil || source.Impl.Traits().Unbounded || source.Impl.Traits().Evolves {
 			continue
 		}
 		for _, t := range source.Out.Tables {

@@ -88,12 +88,22 @@ type Source struct {
 	Transaction *Sink
 }
 
+// Sample returns the source to read for a look at the rows, which for a change
+// log is its tables as they now are.
+func (s *Source) Sample() connector.Source {
+	if snapshotter, ok := s.Impl.(connector.Snapshotter); ok {
+		return snapshotter.Snapshot()
+	}
+	return s.Impl
+}
+
 // Transform is a planned transform.
 type Transform struct {
 	Vertex
-	Impl connector.Transform
-	In   []*Stream
-	Out  *Stream
+	Impl   connector.Transform
+	In     []*Stream
+	Tables []*table.Table // that come in
+	Out    *Stream
 }
 
 // Sink is a planned sink.

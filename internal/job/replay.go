@@ -17,7 +17,7 @@ import (
 
 // replay rebuilds the plan to read the dead-letter sink instead of the sources.
 // Each row goes on from where it was set aside: one that a source could not read
-// to all that the source feeds, and one that a sink refused to that sink alone.
+// to all that the source feeds, and one that a transform or sink refused to that alone.
 func (p *planner) replay(ctx context.Context, at diag.Pos) {
 	plan, letters := p.plan, p.plan.DeadLetter
 	if letters == nil {
@@ -46,6 +46,9 @@ func (p *planner) replay(ctx context.Context, at diag.Pos) {
 	plan.Sinks = slices.DeleteFunc(plan.Sinks, func(s *Sink) bool { return s.DeadLetter })
 	for _, original := range plan.Sources {
 		open(original.Vertex, original.Out)
+	}
+	for _, t := range plan.Transforms {
+		open(t.Vertex, &Stream{Tables: t.Tables, Edges: []Edge{{Transform: t}}})
 	}
 	for _, sink := range plan.Sinks {
 		open(sink.Vertex, &Stream{Tables: sink.Tables, Edges: []Edge{{Sink: sink}}})

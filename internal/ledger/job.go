@@ -120,14 +120,18 @@ const (
 	Read       Side = "read"       // by a source
 	Written    Side = "written"    // by a sink, and visible in its target
 	Unreadable Side = "unreadable" // bad rows that a source set aside
+	Unfit      Side = "unfit"      // bad rows that a transform set aside
 	Refused    Side = "refused"    // bad rows that a sink set aside
 	Staged     Side = "staged"     // by a sink, and held until the job's end
 )
 
-// Count is the rows of one table at one source or sink.
+// Bad reports whether its rows were set aside.
+func (s Side) Bad() bool { return s == Unreadable || s == Unfit || s == Refused }
+
+// Count is the rows of one table at one plugin.
 type Count struct {
 	Side   Side   `json:"side"`
-	Vertex int    `json:"vertex"` // the source's or sink's place in the job file
+	Vertex int    `json:"vertex"` // the plugin's place in the job file
 	Table  string `json:"table"`
 	Rows   int64  `json:"rows"`
 	Bytes  int64  `json:"bytes"`

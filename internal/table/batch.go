@@ -1,6 +1,8 @@
 package table
 
 import (
+	"slices"
+
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/array"
 )
@@ -52,6 +54,16 @@ func (b *Batch) Kind(row int) RowKind {
 // IsUnchanged reports whether a cell stands for "keep the old value".
 func (b *Batch) IsUnchanged(column, row int) bool {
 	return b.Unchanged != nil && b.Unchanged[column] != nil && b.Unchanged[column][row]
+}
+
+// Lacking returns the name of a column that has an unchanged cell, or "".
+func (b *Batch) Lacking() string {
+	for i, marks := range b.Unchanged {
+		if slices.Contains(marks, true) {
+			return b.Table.Columns[i].Name
+		}
+	}
+	return ""
 }
 
 // Size estimates the bytes of the batch's values.

@@ -90,7 +90,36 @@ func (b *ColumnBuilder) takeFixed(from []byte, rows []int32) {
 	}
 }
 
+// Arrange returns a batch of inserts into t whose column i is from[places[i]], or
+// null where that place is negative.
+func Arrange(t *Table, rows int, from []arrow.Array, places []int) *Batch {
+	b := &Batch{Table: t, Rows: rows, Columns: make([]arrow.Array, len(places))}
+	for i, place := range places {
+		if place < 0 {
+			b.Columns[i] = Nulls(t.Columns[i].Type, rows)
+		} else {
+			b.Columns[i] = from[place]
+		}
+	}
+	return b
+}
+
+// zeros is never written. It backs the buffers of null columns, which so cost no memory.
+var zeros [1 << 17]uint64
+
 // Nulls returns a column of n nulls of type t.
 func Nulls(t Type, n int) arrow.Array {
-	return array.MakeArrayOfNull(memory.DefaultAllocator, t.Arrow(), n)
+	b, shared := NewColumnBuilder(t), arrow.Uint64Traits.CastToBytes(zeros[:])
+	size := max(4, b.width) * (n + 1)
+	if b.children != nil || t.Kind == Null || size > len(shared) {
+		for range n {
+			b.AppendNull()
+		}
+		return b.FinishLast()
+	}
+	buffers := []*memory.Buffer{memory.NewBufferBytes(shared[:(n+7)/8]), memory.NewBufferBytes(shared[:size])}
+	if b.offsets != nil {
+		buffers = append(buffers, memory.NewBufferBytes(shared[:0]))
+	}
+	return array.MakeFromData(array.NewData(b.arrow, n, buffers, nil, n, 0))
 }

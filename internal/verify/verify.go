@@ -80,7 +80,7 @@ func (c *comparison) run(ctx context.Context, plan *job.Plan) (_ *Report, err er
 // prepare opens the targets and pairs their tables with those of the sources.
 func (c *comparison) prepare(ctx context.Context, plan *job.Plan) error {
 	for _, source := range plan.Sources {
-		if source.Impl.Traits().Unbounded {
+		if source.Sample().Traits().Unbounded {
 			return diag.CannotVerify.Errorf("%s never ends, so there is nothing fixed to compare with", source.Vertex).At(source.Pos).
 				Fix("verify a batch job that reads the same tables")
 		}

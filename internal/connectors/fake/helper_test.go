@@ -39,8 +39,6 @@ func plan(t testing.TB, block string, lanes int) connector.Source {
 }
 
 type pool struct {
-	connector.Pool // for the methods that only a staged source calls
-
 	connector.Pool
 	state  []byte
 	splits []connector.Split

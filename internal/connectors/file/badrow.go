@@ -27,8 +27,10 @@ func (g *reading) badRow(where string, bad *format.RecordError, text []byte) con
 			object = append(object, ',')
 		}
 		object = append(jsonl.AppendString(object, []byte(g.in.output.Columns[i].Name)), ':')
-		if object = append(object, values[from]...); len(values[from]) == 0 {
+		if from < 0 || len(values[from]) == 0 {
 			object = append(object, "null"...)
+		} else {
+			object = append(object, values[from]...)
 		}
 	}
 	row.Row = string(append(object, '}'))

@@ -167,8 +167,6 @@ func (r *rig) source(block string) connector.Source {
 }
 
 type pool struct {
-	connector.Pool // for the methods that only a staged source calls
-
 	connector.Pool
 	state  []byte
 	splits []connector.Split

@@ -128,7 +128,7 @@ func (g *reading) decodeAll(ctx context.Context, w *window, lines *lineCounter) 
 func (g *reading) newDecoder(f *openFile, header []string) (format.Decoder, error) {
 	in := g.in
 	if in.text.dialect == nil {
-		return jsonl.NewDecoder(in.data, in.text.formats), nil
+		return jsonl.NewPartialDecoder(in.declared, in.data, in.text.formats), nil
 	}
 	names := in.declared.Names()
 	if in.text.byName {

@@ -172,11 +172,11 @@ func (g *reading) emit(rows *table.Batch, bad []connector.BadRow, at *within, do
 	g.progress = max(g.progress, min(g.size, g.behind+min(done, size)))
 	chunk := connector.Chunk{Bad: bad, Position: encode(next), Progress: g.progress}
 	if rows.Rows > 0 {
-		all := &table.Batch{Rows: rows.Rows, Columns: slices.Clip(rows.Columns)}
+		all := slices.Clip(rows.Columns)
 		for _, c := range g.partitions {
-			all.Columns = append(all.Columns, c.Finish())
+			all = append(all, c.Finish())
 		}
-		chunk.Events = []table.Event{all.Select(g.in.output, g.in.columns)}
+		chunk.Events = []table.Event{table.Arrange(g.in.output, rows.Rows, all, g.in.columns)}
 	}
 	return g.send(chunk)
 }

@@ -35,7 +35,7 @@ type input struct {
 	data     *table.Table // those that are read
 	output   *table.Table
 	// columns gives the place of each output column among those of data followed
-	// by those of partitions.
+	// by those of partitions, or -1 for one that nothing uses.
 	columns      []int
 	partitions   []table.Column
 	partitionsOf func(file string) map[string]string // their values, still escaped
@@ -174,7 +174,7 @@ func (c *tableConfig) chooseColumns(in *input, absent bool) error {
 				Fix("if the files lack it, take it out of the schema; otherwise set parse_partition_from_path = false"))
 		}
 	}
-	var chosen, data []int
+	var chosen []int
 	for _, name := range c.readColumns {
 		switch i := indexOf(all.Names(), name); {
 		case i < 0 && absent:
@@ -194,18 +194,34 @@ func (c *tableConfig) chooseColumns(in *input, absent bool) error {
 		if (len(c.readColumns) == 0 || i >= inFile) && !slices.Contains(chosen, i) {
 			chosen = append(chosen, i)
 		}
-		// A JSON array binds by position, so JSON needs every column.
-		if i < inFile && (c.format == jsonFormat || slices.Contains(chosen, i)) {
+	}
+	in.output, in.partitions = all.Select(chosen), all.Columns[inFile:]
+	in.read(func(string) bool { return true })
+	return nil
+}
+
+// read says which of the output's columns are decoded.
+func (in *input) read(used func(column string) bool) {
+	var data []int
+	for i, c := range in.declared.Columns {
+		if in.output.Index(c.Name) >= 0 && used(c.Name) {
 			data = append(data, i)
 		}
 	}
-	in.output, in.data, in.partitions = all.Select(chosen), in.declared.Select(data), all.Columns[inFile:]
-	for _, i := range chosen {
-		if i < inFile {
-			in.columns = append(in.columns, slices.Index(data, i))
-		} else {
-			in.columns = append(in.columns, len(data)+i-inFile)
+	in.data, in.columns = in.declared.Select(data), nil
+	for _, c := range in.output.Columns {
+		place := in.data.Index(c.Name)
+		if i := slices.IndexFunc(in.partitions, func(p table.Column) bool { return p.Name == c.Name }); i >= 0 {
+			place = len(data) + i
 		}
+		in.columns = append(in.columns, place)
+	}
+}
+
+// Narrow implements [connector.Narrower].
+func (s *source) Narrow(uses connector.Uses) error {
+	for _, in := range s.inputs {
+		in.read(func(column string) bool { return uses[in.output.ID].Columns[column] != 0 })
 	}
 	return nil
 }

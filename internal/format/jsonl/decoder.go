@@ -16,14 +16,21 @@ import (
 // Decoder is the [format.Decoder] of JSON lines. Names match in exact case, a
 // missing key is null, an unknown one is ignored, and of two equal keys the last wins.
 type Decoder struct {
-	row   *rowReader
-	begun bool
-	doubt *diag.Error
+	row      *rowReader
+	declared *table.Table
+	begun    bool
+	doubt    *diag.Error
 }
 
 // NewDecoder returns a decoder that fills builders of t.
 func NewDecoder(t *table.Table, formats scalar.Formats) *Decoder {
-	return &Decoder{row: newRowReader(t.RowType().Fields, formats)}
+	return NewPartialDecoder(t, t, formats)
+}
+
+// NewPartialDecoder returns a decoder of rows of declared that fills builders of
+// wanted, which has some of its columns. The other values are only checked to be JSON.
+func NewPartialDecoder(declared, wanted *table.Table, formats scalar.Formats) *Decoder {
+	return &Decoder{row: newRowReader(declared.RowType().Fields, wanted.RowType().Fields, formats), declared: declared}
 }
 
 // Decode implements [format.Decoder]. Lines end with LF or CRLF, and blank ones are skipped.
@@ -76,7 +83,7 @@ func (d *Decoder) DecodeDocument(doc []byte, into *table.Builder) error {
 	}
 	if err == nil && skipSpace(doc, end) == len(doc) {
 		if into.EndRow(); !d.begun {
-			d.begun, d.doubt = true, doubtKeys(doc[start:], into.Table)
+			d.begun, d.doubt = true, doubtKeys(doc[start:], d.declared)
 		}
 		return nil
 	}

@@ -24,6 +24,7 @@ const (
 // key remembers the one that last followed it. A right guess costs one comparison.
 type rowReader struct {
 	names   []string
+	places  []int // of each field among the columns, or -1 if it is skipped
 	values  []*valueReader
 	keys    map[string]*key
 	start   key // stands before the first key
@@ -35,6 +36,7 @@ type rowReader struct {
 type key struct {
 	spelling string // with its quotes and colon, as it was first met
 	field    int    // -1 if the row has no such field
+	column   int    // -1 if its value is skipped
 	value    *valueReader
 	next     *key
 	// The first 16 bytes of spelling, and which of those it has.
@@ -63,12 +65,17 @@ func (k *key) standsAt(doc []byte, pos int) bool {
 	return first&k.mask[0] == k.head[0] && second&k.mask[1] == k.head[1]
 }
 
-func newRowReader(fields []table.Field, formats scalar.Formats) *rowReader {
-	r := &rowReader{keys: make(map[string]*key, len(fields)), other: key{field: -1}}
+// newRowReader returns a reader of those of fields that are also in wanted.
+func newRowReader(fields, wanted []table.Field, formats scalar.Formats) *rowReader {
+	r := &rowReader{keys: make(map[string]*key, len(fields)), other: key{field: -1, column: -1}}
+	places := make(map[string]int, len(wanted)) // from 1
+	for i, f := range wanted {
+		places[f.Name] = i + 1
+	}
 	for i, f := range fields {
-		r.names = append(r.names, f.Name)
+		r.names, r.places = append(r.names, f.Name), append(r.places, places[f.Name]-1)
 		r.values = append(r.values, newValueReader(f.Type, formats))
-		r.keys[f.Name] = &key{field: i, value: r.values[i]}
+		r.keys[f.Name] = &key{field: i, column: r.places[i], value: r.values[i]}
 	}
 	return r
 }
@@ -86,12 +93,12 @@ func (r *rowReader) readObject(doc []byte, pos int, columns []*table.ColumnBuild
 		}
 		previous = k
 
-		if k.field < 0 {
+		if k.column < 0 {
 			if pos, err = skipValue(doc, pos, 0); err != nil {
 				return pos, err
 			}
 		} else {
-			column := columns[k.field]
+			column := columns[k.column]
 			if column.Len() == rows {
 				filled++
 			} else {
@@ -139,7 +146,7 @@ func (r *rowReader) lookUp(doc []byte, pos int, previous *key) (*key, int, error
 		if len(r.keys) >= len(r.names)+maxUnknownKeys || next-pos > maxUnknownKey {
 			return &r.other, next, nil
 		}
-		k = &key{field: -1}
+		k = &key{field: -1, column: -1}
 		r.keys[string(name)] = k
 	}
 	if k.spelling == "" {
@@ -152,12 +159,19 @@ func (r *rowReader) lookUp(doc []byte, pos int, previous *key) (*key, int, error
 // readArray gives the items to columns in order, and null to those left over.
 func (r *rowReader) readArray(doc []byte, pos int, columns []*table.ColumnBuilder) (_ int, err error) {
 	pos, more := enter(doc, pos, ']')
-	for i, column := range columns {
-		if !more {
-			column.AppendNull()
+	for i, place := range r.places {
+		switch {
+		case !more && place >= 0:
+			columns[place].AppendNull()
 			continue
+		case !more:
+			continue
+		case place >= 0:
+			pos, err = r.values[i].read(doc, pos, columns[place])
+		default:
+			pos, err = skipValue(doc, pos, 0)
 		}
-		if pos, err = r.values[i].read(doc, pos, column); err != nil {
+		if err != nil {
 			return pos, inField(r.names[i], err)
 		}
 		if pos, more, err = advance(doc, pos, ']'); err != nil {
@@ -165,7 +179,7 @@ func (r *rowReader) readArray(doc []byte, pos int, columns []*table.ColumnBuilde
 		}
 	}
 	if more {
-		return pos, diag.BadValue.Errorf("the array has more items than the row's %d fields", len(columns)).
+		return pos, diag.BadValue.Errorf("the array has more items than the row's %d fields", len(r.places)).
 			Fix("an array is one row, filled by position; declare a field for each item")
 	}
 	return pos, nil

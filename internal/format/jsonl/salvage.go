@@ -29,7 +29,7 @@ func AppendMarked(dst, text []byte) []byte {
 
 // salvage returns [format.RecordError.Values] for the well-formed row at pos.
 func (r *rowReader) salvage(doc []byte, pos int, t *table.Table) [][]byte {
-	values := make([][]byte, len(r.values))
+	values := make([][]byte, len(t.Columns))
 	closer := byte(']')
 	if doc[pos] == '{' {
 		closer = '}'
@@ -44,11 +44,12 @@ func (r *rowReader) salvage(doc []byte, pos int, t *table.Table) [][]byte {
 			field, pos = k.field, start
 		}
 		end, err := skipValue(doc, pos, 0)
-		if err != nil || field >= len(values) {
+		if err != nil || field >= len(r.places) {
 			return nil
 		}
-		if field >= 0 {
-			values[field] = r.values[field].salvage(doc[pos:end], t.Columns[field].Type)
+		if field >= 0 && r.places[field] >= 0 {
+			column := r.places[field]
+			values[column] = r.values[field].salvage(doc[pos:end], t.Columns[column].Type)
 		}
 		if pos, more, err = advance(doc, end, closer); err != nil {
 			return nil

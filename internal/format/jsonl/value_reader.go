@@ -33,7 +33,7 @@ func newValueReader(t table.Type, formats scalar.Formats) *valueReader {
 		r.keys = scalar.NewMapKeys(*t.Key, newParser(*t.Key, formats))
 		r.elem = newValueReader(*t.Elem, formats)
 	case table.Row:
-		r.row = newRowReader(t.Fields, formats)
+		r.row = newRowReader(t.Fields, t.Fields, formats)
 		r.columns = make([]*table.ColumnBuilder, len(t.Fields))
 	default:
 		r.parse = newParser(t, formats)
