@@ -195,6 +195,16 @@ func TestRetryCountStartsAfreshAfterProgress(t *testing.T) {
 	})
 }
 
+func TestStreamingJobOutlastsAnOutageUnlessItLimitsItsRetries(t *testing.T) {
+	for env, want := range map[string]ledger.State{"": ledger.Finished, ", job.retry.times = 3": ledger.Failed} {
+		withRig(t, func(r *rig) {
+			back := time.Now().Add(time.Hour)
+			hook := failAt(Write, errDown, func(int64) bool { return time.Now().Before(back) })
+			r.wait(r.start(jobOf("job.mode = STREAMING"+env, "", "Transaction {}"), hook), want)
+		})
+	}
+}
+
 func TestFailedLaneRestartsAlone(t *testing.T) {
 	withRig(t, func(r *rig) {
 		hook := failAt(Write, errDown, func(n int64) bool { return n == 3 })

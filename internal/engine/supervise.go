@@ -9,10 +9,14 @@ import (
 	"time"
 
 	"github.com/culvert-sync/culvert/internal/diag"
+	"github.com/culvert-sync/culvert/internal/job"
 )
 
 // abandonAfter is how long a cancelled attempt has to return.
 const abandonAfter = time.Second
+
+// longestWait is what the wait between endless retries grows to.
+const longestWait = 30 * time.Second
 
 // errStopped ends work that stopped for a savepoint.
 var errStopped = errors.New("stopped for a savepoint")
@@ -50,9 +54,13 @@ func (j *Job) supervise(ctx context.Context, name string, work task) error {
 			return err
 		}
 		retries++
-		diag.Log(j.engine.Log, diag.Retrying.Warnf("%s: retry %d of %d in %s after: %w", name, retries, env.RetryTimes, env.RetryInterval, err))
+		wait, of := env.RetryInterval, fmt.Sprintf(" of %d", env.RetryTimes)
+		if env.RetryTimes == job.Endless {
+			wait, of = max(wait, min(time.Duration(retries-1)*time.Second, longestWait)), ""
+		}
+		diag.Log(j.engine.Log, diag.Retrying.Warnf("%s: retry %d%s in %s after: %w", name, retries, of, wait, err))
 		select {
-		case <-time.After(env.RetryInterval):
+		case <-time.After(wait):
 		case <-j.stopping:
 			return errStopped
 		case <-ctx.Done():

@@ -43,7 +43,7 @@ type Env struct {
 	// let the job resume, and staged work is published at its end.
 	Periodic bool
 
-	RetryTimes    int
+	RetryTimes    int // or Endless
 	RetryInterval time.Duration
 
 	RowsPerSecond  int // for each lane; 0 or less is no limit
@@ -73,7 +73,8 @@ func (e *Env) Declare(s *option.Set) {
 	s.Duration(&e.FlushInterval, ms, "sink.flush.interval",
 		"The longest that rows wait in a sink that wants low latency; 0 is off. 200 for a streaming job if absent, else 0. File sinks follow `checkpoint.interval`.").Min(0)
 
-	s.Int(&e.RetryTimes, "job.retry.times", "Restarts of a lane after transient errors. The count starts afresh once the lane makes progress.").Default("3").Min(0)
+	s.Int(&e.RetryTimes, "job.retry.times", "Restarts of a lane after transient errors. The count starts afresh once the lane makes progress. "+
+		"A streaming job that does not set it retries without end.").Default("3").Min(0)
 	s.Duration(&e.RetryInterval, time.Second, "job.retry.interval.seconds", "The wait before each restart.").Default("3").Min(0)
 	s.Int(&e.RowsPerSecond, "read_limit.rows_per_second", "The most rows that each lane reads in a second.")
 	s.Int(&e.BytesPerSecond, "read_limit.bytes_per_second", "The most bytes that each lane reads in a second, by the size of the values in memory.")
@@ -114,6 +115,10 @@ func (e *Env) complete() {
 	if e.CheckpointInterval <= 0 {
 		e.CheckpointInterval = defaultCheckpointInterval
 	}
+	// A streaming job is meant to outlast an outage of any length.
+	if e.Mode == Streaming && !e.options.Has("job.retry.times") {
+		e.RetryTimes = Endless
+	}
 }
 
 // pace turns the read limits into rows a second, or 0 if there is none.
@@ -125,6 +130,9 @@ func (e *Env) pace() int {
 	}
 	return rows
 }
+
+// Endless is the [Env.RetryTimes] of a job that never gives up.
+const Endless = -1
 
 func (e *Env) shaded() bool { return strings.EqualFold(e.shade, "base64") }
 
