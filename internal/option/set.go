@@ -55,6 +55,24 @@ func Decode(block *hocon.Value, scope Scope, declarers ...Declarer) bool {
 // Check adds a test across options. It runs once all have decoded without error.
 func (s *Set) Check(check func()) { s.checks = append(s.checks, check) }
 
+// Unless declares options that may be left out as a whole if the block has the key
+// instead. It reports whether they count: they do not if the block has that key and
+// none of theirs that lacks a default. Nothing is then required or checked of them.
+func (s *Set) Unless(instead string, d Declarer) bool {
+	options, checks := len(s.options), len(s.checks)
+	d.Declare(s)
+	given := func(key string) bool { return lookUp(s.block, key) != nil }
+	telling := func(o *Option) bool { return o.spec.Default == "" && slices.ContainsFunc(o.names(), given) }
+	if s.block == nil || !given(instead) || slices.ContainsFunc(s.options[options:], telling) {
+		return true
+	}
+	for _, o := range s.options[options:] {
+		o.spec.Required = false
+	}
+	s.checks = s.checks[:checks]
+	return false
+}
+
 // Silent lets keys with these prefixes pass without a warning.
 func (s *Set) Silent(prefixes ...string) { s.silent = append(s.silent, prefixes...) }
 
