@@ -63,8 +63,8 @@ func (p *planner) judgeFlow(source *Source, sink *Sink) {
 }
 
 // assignTransaction gives a lane's one open transaction to the sink that demands
-// it, or else to the first that can use it. Two could not commit as one, and one
-// that is held open would block any other sink of a target that has one writer.
+// it, or else to the first that needs or can use it. Two could not commit as one, and
+// one that is held open would block any other sink of a target that has one writer.
 func (p *planner) assignTransaction(source *Source) {
 	sinks := slices.DeleteFunc(slices.Clone(source.Sinks), func(s *Sink) bool { return s.Impl == nil })
 	rivals := slices.DeleteFunc(slices.Clone(sinks), func(s *Sink) bool { return !s.Impl.Traits().Transactional })
@@ -72,7 +72,12 @@ func (p *planner) assignTransaction(source *Source) {
 		return
 	}
 	strict := func(s *Sink) bool { return s.Impl.Traits().Strict }
-	source.Transaction = rivals[max(0, slices.IndexFunc(rivals, strict))]
+	needs := func(s *Sink) bool { return strict(s) || !s.Impl.Traits().Keyed }
+	chosen := slices.IndexFunc(rivals, strict)
+	if chosen < 0 {
+		chosen = max(0, slices.IndexFunc(rivals, needs))
+	}
+	source.Transaction = rivals[chosen]
 	cause := source.Transaction
 	for _, sink := range sinks {
 		if target := sink.Impl.Traits().OneWriter; target != "" && sink != cause && target == cause.Impl.Traits().OneWriter {
@@ -90,8 +95,8 @@ func (p *planner) assignTransaction(source *Source) {
 			weaker = connector.Idempotent
 		}
 		sink.Guarantee = min(sink.Guarantee, weaker)
-		if sink == cause && !traits.Strict {
-			continue // the other sink's warning names this one
+		if sink == cause && !traits.Strict || !needs(sink) {
+			continue // the other sink's warning names this one, or repeats do it no harm
 		}
 		problem := diag.SinkConflict.Errorf("this sink cannot be exactly once beside the one on line %d", cause.Pos.Line)
 		problem.Warning = !traits.Strict

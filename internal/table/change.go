@@ -1,5 +1,7 @@
 package table
 
+import "strings"
+
 // Change is a schema change or a truncate. It travels in order with the rows:
 // batches before it belong to Before, batches after it to After.
 type Change struct {
@@ -28,4 +30,18 @@ type Step struct {
 	Action Action
 	From   string
 	To     string
+}
+
+// String lists the steps, such as "add column zone, rename column qty to amount".
+func (c *Change) String() string {
+	steps := make([]string, len(c.Steps))
+	for i, s := range c.Steps {
+		if steps[i] = strings.TrimSpace(string(s.Action) + " " + s.From); s.To != "" && s.To != s.From {
+			if s.From != "" {
+				steps[i] += " to"
+			}
+			steps[i] += " " + s.To
+		}
+	}
+	return strings.Join(steps, ", ")
 }

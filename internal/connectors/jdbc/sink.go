@@ -25,7 +25,7 @@ func Sink(dialects ...dialect.Dialect) connector.SinkPlugin {
 		Native:  true,
 		Options: func() option.Declarer { return &sinkConfig{} },
 		Plan: func(ctx context.Context, env connector.SinkEnv) (connector.Sink, error) {
-			s := &sink{index: env.Index, log: env.Log, byID: map[table.ID]*target{}}
+			s := &sink{index: env.Index, log: env.Log, evolves: env.Evolves, byID: map[table.ID]*target{}}
 			if !s.configure(env, dialects) {
 				return nil, nil
 			}
@@ -45,6 +45,7 @@ type sink struct {
 	server  dialect.Server
 	index   int
 	log     *slog.Logger
+	evolves bool // the rows come from a log of changes
 	targets []*target
 	byID    map[table.ID]*target // by the table that arrives
 	scopes  []*scope
@@ -82,14 +83,15 @@ func (s *sink) configure(env connector.SinkEnv, dialects []dialect.Dialect) bool
 		if env.Amend {
 			c.loadAside, c.schemaMode = false, ignoreSchema
 		}
-		t := newTarget(from, c, s.server)
+		t := newTarget(from, c, s.server, env.Evolves)
 		if sound = sound && t != nil; t != nil {
 			s.add(t)
 			writers[t.name()]++
 		}
 	}
 	for _, t := range s.targets {
-		t.distinct = t.distinct && env.Direct && !env.Streaming && writers[t.name()] == 1
+		t.shared = writers[t.name()] > 1
+		t.distinct = t.distinct && env.Direct && !env.Streaming && !env.Evolves && !t.shared
 	}
 	return sound
 }
@@ -167,15 +169,19 @@ func (s *sink) suit(ctx context.Context, sc *scope, conn dialect.Conn, t *target
 		}
 		return conn.CheckCreate(ctx, t.shape)
 	}
-	b, err := bind(t, existing, conn)
-	if err != nil {
+	switch b, err := bind(t, existing, conn); {
+	case err == nil:
+		t.warnOfLooserKey(b)
+	case !t.evolves:
 		return err
+	default:
+		s.log.Info("the target differs from the source's present columns; the log must hold the changes between them", "table", t.name(), "difference", err)
 	}
-	t.warnOfLooserKey(b)
 	if !existing.Atomic {
 		s.weakness = "writes to " + t.name().String() + " cannot be rolled back"
 	}
-	if t.method != upserting || t.constrained(existing.Table) {
+	lacked := func(i int) bool { return matchName(t.shape.Columns[i].Name, existing.Names()) < 0 }
+	if t.method != upserting || t.constrained(existing.Table) || slices.ContainsFunc(t.key, lacked) {
 		return nil
 	}
 	owed, err := s.markers(sc, conn).owes(ctx, keysDebt(t.name()))
@@ -202,12 +208,13 @@ func (t *target) warnOfLooserKey(b *binding) {
 }
 
 // doWithoutConstraint chooses a method for a table that does not enforce the key.
-// Rows that are there already are replaced only if the job itself names the key.
+// Rows that are there already are replaced only if the job itself names the key, or
+// if they mirror a log of changes.
 func (t *target) doWithoutConstraint() {
 	c := t.config
 	problem := diag.TableMismatch.Warnf("%s has no unique constraint on the key, so rows are replaced by a delete and an insert", t.name()).
 		Fix("add the constraint, which is much faster")
-	if t.method = replacing; !c.options.Has("primary_keys") {
+	if t.method = replacing; !c.options.Has("primary_keys") && !t.evolves {
 		t.method, t.key = appending, nil
 		problem = diag.TableMismatch.Warnf("%s has no unique constraint on the key of %s, so rows are appended", t.name(), t.from.ID).
 			Fix("add the constraint to upsert, or set primary_keys = [] to say that this is meant")
@@ -217,7 +224,9 @@ func (t *target) doWithoutConstraint() {
 	}
 }
 
-// judge sets the traits. All tables share one transaction if any needs it.
+// judge sets the traits. All tables share one transaction if any needs it. A log of
+// changes takes one if it can, so that readers never see half of a source's transaction,
+// and no change is applied a second time, over newer rows.
 func (s *sink) judge(env connector.SinkEnv) {
 	s.traits = connector.SinkTraits{Guarantee: connector.ExactlyOnce, LowLatency: true}
 	if len(s.targets) == 0 {
@@ -230,7 +239,7 @@ func (s *sink) judge(env connector.SinkEnv) {
 		s.weakness = "no transaction spans its several databases"
 	}
 	wanted := c.exactlyOnce || !s.traits.Keyed
-	switch s.traits.Transactional = wanted && s.weakness == ""; {
+	switch s.traits.Transactional = (wanted || s.evolves) && s.weakness == ""; {
 	case s.traits.Transactional:
 	case s.traits.Keyed:
 		s.traits.Guarantee = connector.Idempotent
@@ -255,6 +264,14 @@ func (s *sink) weak(why string) *diag.Error {
 }
 
 func (s *sink) Traits() connector.SinkTraits { return s.traits }
+
+// MirrorKey implements [connector.Mirror].
+func (s *sink) MirrorKey(id table.ID) []string {
+	if t := s.byID[id]; t != nil && t.method.mirrors() {
+		return t.keyNames()
+	}
+	return nil
+}
 
 // Places implements [connector.Locator].
 func (s *sink) Places() (places []connector.Place) {

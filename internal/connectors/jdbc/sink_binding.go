@@ -157,13 +157,18 @@ func (b *binding) convert(in *table.Batch) (*table.Batch, map[int]fault) {
 			}
 			values = converted.Finish()
 		}
-		out.Columns = append(out.Columns, values)
+		if out.Columns = append(out.Columns, values); in.Unchanged != nil {
+			out.Unchanged = append(out.Unchanged, in.Unchanged[c.from])
+		}
 		if len(c.tests) == 0 && (!c.required || values.NullN() == 0) {
 			continue
 		}
 		for row := range in.Rows {
+			if !c.isKey && b.key != nil && removes(in.Kind(row)) {
+				continue
+			}
 			if values.NullN() > 0 && table.IsNull(values, row) {
-				if c.required {
+				if c.required && (c.isKey || !in.IsUnchanged(c.from, row)) {
 					refuse(row, diag.RowRefused.Errorf("null is not allowed").Fix("give the row a value, or let the column be null and no part of the key"))
 				}
 				continue

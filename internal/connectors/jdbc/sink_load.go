@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"maps"
+	"math"
 	"slices"
 
 	"github.com/culvert-sync/culvert/internal/connector"
@@ -12,10 +13,15 @@ import (
 	"github.com/culvert-sync/culvert/internal/table"
 )
 
-// hopefulRows is the size from which a batch of upserts is first tried as inserts.
-const hopefulRows = 500
+const (
+	// hopefulRows is the size from which the inserts among upserts are first tried as such.
+	hopefulRows = 500
+	// waryWrites is how many writes of a log pass before that is tried again. Its rows
+	// are there already only while it overlaps a snapshot.
+	waryWrites = 16
+)
 
-// load is one table's part of a writer: its binding, and the rows that wait.
+// load is one version of a table in a writer: its binding, and the rows that wait.
 type load struct {
 	*target
 	writer  *writer
@@ -24,36 +30,80 @@ type load struct {
 	// bare is set while the table's key is still to be built. A row that is written
 	// twice then stands twice, until completing the table removes one.
 	bare bool
-	// hopeful is set until inserting meets a key that is there already.
-	hopeful bool
-	warned  bool
+	// linked is set if a foreign key or a trigger can tell in what order changes come.
+	linked bool
+	// wary counts the writes to come that do not try plain inserts, since those have
+	// met a key that is there already.
+	wary   int
+	warned bool
 
 	batches   []*table.Batch
 	arrived   *table.Batch // the batches as one
 	converted *table.Batch
+	keys      []string     // each row's, once they are needed
 	refused   map[int]bool // rows, so that a second try does not set them aside again
 }
 
-func (l *load) reset() { l.batches, l.arrived, l.converted, l.refused = nil, nil, nil, nil }
+func (l *load) reset() {
+	l.batches, l.arrived, l.converted, l.keys, l.refused = nil, nil, nil, nil, nil
+}
 
-// write writes the rows that wait, inside the session's transaction.
-func (l *load) write(ctx context.Context) error {
-	if l.arrived == nil {
-		if err := l.convert(ctx); err != nil {
+// write writes the rows that wait, inside the session's transaction. Loads of a few
+// rows each share a savepoint, unless a row is refused.
+func (se *session) write(ctx context.Context, loads []*load) error {
+	together := len(loads) > 1
+	for _, l := range loads {
+		if l.arrived == nil {
+			if err := l.convert(ctx); err != nil {
+				return err
+			}
+		}
+		together = together && l.arrived.Rows < hopefulRows && l.binding != nil && l.binding.atomic
+	}
+	if together {
+		refusal, err := se.try(ctx, func() error {
+			for _, l := range loads {
+				if err := l.apply(ctx, l.rows(), false); err != nil {
+					return err
+				}
+			}
+			return nil
+		})
+		if refusal == nil {
 			return err
 		}
 	}
+	for _, l := range loads {
+		if err := l.write(ctx); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// rows returns those that are to be written.
+func (l *load) rows() []int {
 	rows := make([]int, 0, l.arrived.Rows)
-	superseded := l.supersededRows()
 	for row := range l.arrived.Rows {
-		if !l.refused[row] && !superseded(row) {
+		if !l.refused[row] && !l.superseded(row) {
 			rows = append(rows, row)
 		}
 	}
-	if l.hopeful && l.arrived.Kinds == nil && len(rows) >= hopefulRows {
-		refusal, err := l.try(ctx, func() error { return l.session.conn.Insert(ctx, pick(l.converted, rows)) })
-		if l.hopeful = refusal == nil; l.hopeful {
+	return rows
+}
+
+func (l *load) write(ctx context.Context) error {
+	rows := l.rows()
+	switch {
+	case l.wary > 0:
+		l.wary--
+	case l.method == upserting && l.binding.atomic && !l.bare && len(rows) >= hopefulRows:
+		refusal, err := l.session.try(ctx, func() error { return l.apply(ctx, rows, true) })
+		if refusal == nil {
 			return err
+		}
+		if l.wary = math.MaxInt; l.evolves {
+			l.wary = waryWrites
 		}
 	}
 	return l.isolate(ctx, rows)
@@ -66,6 +116,10 @@ func (l *load) convert(ctx context.Context) error {
 		}
 	}
 	l.arrived, l.refused = join(l.batches), map[int]bool{}
+	if l.arrived.Unchanged != nil && !l.method.mirrors() && l.lacksCells() {
+		return diag.NotSupported.Errorf("changes of %s lack some of their values, so they can only be applied by key", l.from.ID).
+			Fix("give the table REPLICA IDENTITY FULL, or let the sink upsert")
+	}
 	if l.method == executing {
 		l.converted = l.arrived.Select(l.arrived.Table.Select(l.statement.columns), l.statement.columns)
 		return nil
@@ -84,6 +138,18 @@ func (l *load) convert(ctx context.Context) error {
 	return nil
 }
 
+// lacksCells reports whether a row that is written whole has an unchanged cell.
+func (l *load) lacksCells() bool {
+	for _, marks := range l.arrived.Unchanged {
+		for row, unchanged := range marks {
+			if unchanged && (l.key == nil || !removes(l.arrived.Kind(row))) {
+				return true
+			}
+		}
+	}
+	return false
+}
+
 func (l *load) bind(ctx context.Context) error {
 	name := l.loadName(l.writer.lane.Job)
 	existing, err := l.writer.describe(ctx, l.session.conn, name)
@@ -99,7 +165,6 @@ func (l *load) bind(ctx context.Context) error {
 			return err
 		}
 	}
-	l.hopeful = l.method == upserting && existing.Atomic && !l.bare
 	l.binding, err = bind(l.target, existing, l.session.conn)
 	return err
 }
@@ -122,19 +187,31 @@ func (l *load) isolate(ctx context.Context, rows []int) error {
 	if len(rows) == 0 {
 		return nil
 	}
-	refusal, err := l.try(ctx, func() error { return l.apply(ctx, rows) })
+	refusal, err := l.session.try(ctx, func() error { return l.apply(ctx, rows, false) })
 	switch {
 	case refusal == nil:
 		return err
 	case l.binding != nil && !l.binding.atomic:
 		return diag.RowRefused.Errorf("%s refused a row, and cannot roll back to find it: %w", l.name(), refusal)
+	case len(rows) == 1 && l.overwritten(rows[0]):
+		return nil
 	case len(rows) == 1:
 		return l.refuse(rows[0], l.explain(refusal))
 	}
-	if err := l.isolate(ctx, rows[:len(rows)/2]); err != nil {
+	half := len(rows) / 2
+	if l.movesRow(rows[half]) && rows[half-1] == rows[half]-1 {
+		if len(rows) == 2 {
+			return l.refuse(rows[1], l.explain(refusal))
+		}
+		half++
+	}
+	if half == len(rows) {
+		half -= 2
+	}
+	if err := l.isolate(ctx, rows[:half]); err != nil {
 		return err
 	}
-	return l.isolate(ctx, rows[len(rows)/2:])
+	return l.isolate(ctx, rows[half:])
 }
 
 // explain names the column as it arrives.
@@ -148,8 +225,7 @@ func (l *load) explain(refusal *dialect.RowError) fault {
 }
 
 // try writes under a savepoint. If a row is refused, it takes all of it back.
-func (l *load) try(ctx context.Context, write func() error) (*dialect.RowError, error) {
-	se := l.session
+func (se *session) try(ctx context.Context, write func() error) (*dialect.RowError, error) {
 	if err := se.exec(ctx, "SAVEPOINT culvert_rows"); err != nil {
 		return nil, err
 	}
@@ -188,9 +264,13 @@ func pick(b *table.Batch, rows []int) *table.Batch {
 	if first, last := rows[0], rows[len(rows)-1]; last-first == len(rows)-1 {
 		return b.Slice(first, last+1)
 	}
-	picked := table.NewBuilder(b.Table)
-	for _, row := range rows {
-		picked.AppendRow(b, row)
+	return b.Take(narrow(rows))
+}
+
+func narrow(rows []int) []int32 {
+	out := make([]int32, len(rows))
+	for i, row := range rows {
+		out[i] = int32(row)
 	}
-	return picked.Finish()
+	return out
 }

@@ -93,11 +93,12 @@ func (up *setup) decide(ctx context.Context, t *target) error {
 
 // keep decides about a table that stays, and returns its written part.
 func (up *setup) keep(ctx context.Context, t *target, existing *dialect.Description) (*table.Table, error) {
-	b, err := bind(t, existing, up.conn)
-	if err != nil {
+	written := t.shape
+	if b, err := bind(t, existing, up.conn); err == nil {
+		written = existing.Select(b.places)
+	} else if !t.evolves || t.config.loadAside { // or the log may start before the columns changed
 		return nil, err
 	}
-	written := existing.Select(b.places)
 	switch owed, err := up.markers.owes(ctx, keysDebt(t.name())); {
 	case err != nil:
 		return nil, err

@@ -27,6 +27,9 @@ const (
 // repeatable reports whether writing a row twice does no harm.
 func (m method) repeatable() bool { return m == upserting || m == replacing }
 
+// mirrors reports whether updates and deletes reach the row that has their key.
+func (m method) mirrors() bool { return m.repeatable() || m == updating }
+
 // target is where the rows of one arriving table go, and how.
 type target struct {
 	from   *table.Table
@@ -42,6 +45,10 @@ type target struct {
 	distinct bool
 	// found is the full name of the table, if it was there when the job was planned.
 	found table.ID
+	// shared is set if other tables of the sink go to the same place.
+	shared bool
+	// evolves is set if from is only the newest version of the table.
+	evolves bool
 }
 
 func (t *target) name() table.ID { return t.shape.ID }
@@ -57,8 +64,8 @@ func (t *target) loadName(job connector.Job) table.ID {
 }
 
 // newTarget reports what is wrong with the options, and then returns nil.
-func newTarget(from *table.Table, c *sinkConfig, server dialect.Server) *target {
-	t := &target{from: from, config: c, shape: &table.Table{Catalog: from.Catalog, Comment: from.Comment, Columns: slices.Clone(from.Columns)}}
+func newTarget(from *table.Table, c *sinkConfig, server dialect.Server, evolves bool) *target {
+	t := &target{from: from, config: c, evolves: evolves, shape: &table.Table{Catalog: from.Catalog, Comment: from.Comment, Columns: slices.Clone(from.Columns)}}
 	if c.query != "" {
 		t.method, t.shape.ID = executing, server.Resolve(table.ID{Name: from.ID.Name})
 		t.shape.ID.Database = cmp.Or(t.shape.ID.Database, c.database)
@@ -74,14 +81,7 @@ func newTarget(from *table.Table, c *sinkConfig, server dialect.Server) *target 
 	if t.shape.ID, ok = c.targetName(from.ID, server); !ok || !t.chooseKey() {
 		return nil
 	}
-	for i := range t.shape.Columns {
-		column := &t.shape.Columns[i]
-		column.Name = c.nameCase.apply(column.Name)
-		column.NotNull = column.NotNull || slices.Contains(t.key, i)
-	}
-	if c.createIndex {
-		t.copyKeys()
-	}
+	t.finishShape()
 	switch {
 	case t.key == nil || c.copyOnly:
 		t.method, t.key = appending, nil
@@ -93,6 +93,65 @@ func newTarget(from *table.Table, c *sinkConfig, server dialect.Server) *target 
 		t.method = upserting
 	}
 	return t
+}
+
+// finishShape gives the shape its names and keys, once the key is chosen.
+func (t *target) finishShape() {
+	for i := range t.shape.Columns {
+		column := &t.shape.Columns[i]
+		column.Name = t.config.nameCase.apply(column.Name)
+		column.NotNull = column.NotNull || slices.Contains(t.key, i)
+	}
+	if t.config.createIndex {
+		t.copyKeys()
+	}
+}
+
+// version returns the target for another version of the arriving table. A key that
+// is the table's own follows the table, and any other keeps its names.
+func (t *target) version(from *table.Table, syntax dialect.Syntax) (*target, error) {
+	v := *t
+	v.from, v.key, v.shape = from, nil, &table.Table{ID: t.name(), Catalog: from.Catalog, Columns: slices.Clone(from.Columns)}
+	if t.method == executing {
+		var err error
+		v.statement, err = parseStatement(t.config.query, from.Names(), syntax)
+		return &v, err
+	}
+	names := t.keyNames()
+	if own := ownKey(from); own != nil && sameNames(names, ownKey(t.from)) {
+		names = own
+	}
+	for _, name := range names {
+		i := matchName(name, from.Names())
+		if i < 0 {
+			return nil, diag.SchemaChangeRefused.Errorf("%s has no column %q at this point of its log, and %s is written by it", from.ID, name, t.name()).
+				Fix("name the key in primary_keys as it is now, and resume the job")
+		}
+		v.key = append(v.key, i)
+	}
+	v.finishShape()
+	return &v, nil
+}
+
+// keyNames returns the key as the arriving table spells it.
+func (t *target) keyNames() (names []string) {
+	for _, i := range t.key {
+		names = append(names, t.from.Columns[i].Name)
+	}
+	return names
+}
+
+// ownKey returns the columns by which a table tells its rows apart, if it has any.
+func ownKey(t *table.Table) []string {
+	names := t.PrimaryKey.Names()
+	// A unique key that allows nulls does not.
+	nullable := func(c table.KeyColumn) bool { return t.Index(c.Name) < 0 || !t.Columns[t.Index(c.Name)].NotNull }
+	for _, k := range t.Constraints {
+		if names == nil && k.Kind == table.UniqueKey && (!k.Enforced || !slices.ContainsFunc(k.Columns, nullable)) {
+			names = k.Names()
+		}
+	}
+	return names
 }
 
 func (c *sinkConfig) targetName(from table.ID, server dialect.Server) (table.ID, bool) {
@@ -129,14 +188,7 @@ func (t *target) chooseKey() bool {
 		names = nil // the table has no such key
 	}
 	if !c.options.Has("primary_keys") {
-		names = t.from.PrimaryKey.Names()
-		// A unique key that allows nulls does not tell rows apart.
-		for _, k := range t.from.Constraints {
-			nullable := func(c table.KeyColumn) bool { return !t.from.Columns[t.from.Index(c.Name)].NotNull }
-			if names == nil && k.Kind == table.UniqueKey && (!k.Enforced || !slices.ContainsFunc(k.Columns, nullable)) {
-				names = k.Names()
-			}
-		}
+		names = ownKey(t.from)
 	}
 	for _, name := range names {
 		i := matchName(name, t.from.Names())
@@ -154,12 +206,11 @@ func (t *target) chooseKey() bool {
 // copyKeys gives the shape the chosen key and the arriving table's indexes.
 func (t *target) copyKeys() {
 	t.distinct = t.key == nil
-	var keyNames []string
+	keyNames := t.keyNames()
 	if t.key != nil {
 		t.shape.PrimaryKey = &table.Key{}
 		for _, i := range t.key {
 			t.shape.PrimaryKey.Columns = append(t.shape.PrimaryKey.Columns, table.KeyColumn{Name: t.shape.Columns[i].Name})
-			keyNames = append(keyNames, t.from.Columns[i].Name)
 		}
 	}
 	if k := t.from.PrimaryKey; k != nil && sameNames(k.Names(), keyNames) {
@@ -172,6 +223,11 @@ func (t *target) copyKeys() {
 			t.distinct = t.distinct || k.Enforced
 		case k.Kind == table.UniqueKey || k.Kind == table.IndexKey:
 			trusted = trusted && (k.Enforced || k.Kind == table.IndexKey)
+			// The parts of a snapshot are of different moments, and no log tells when
+			// the source gives up a constraint. So only the source enforces it.
+			if t.evolves {
+				k.Kind = table.IndexKey
+			}
 			k.Columns = slices.Clone(k.Columns)
 			for i := range k.Columns {
 				k.Columns[i].Name = t.config.nameCase.apply(k.Columns[i].Name)

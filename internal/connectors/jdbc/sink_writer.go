@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"math/rand/v2"
+	"slices"
 	"time"
 
 	"github.com/culvert-sync/culvert/internal/connector"
@@ -16,6 +17,8 @@ import (
 const (
 	// flushSize is how many bytes a writer gathers, over all tables, before it writes.
 	flushSize = table.BatchSize * 3 / 4
+	// logFlushSize is the same for a log of changes, where more rows hold more that cancel out.
+	logFlushSize = 4 * table.BatchSize
 	// deadlockTries bounds the attempts at one flush while lanes upsert the same keys.
 	deadlockTries = 20
 	deadlockLimit = dialect.LockTimeout
@@ -36,8 +39,10 @@ type writer struct {
 	prepared  mark
 
 	waiting []*load // in the order of their first rows
-	loads   map[*target]*load
+	loads   map[table.ID]*load
 	size    int
+	// lastLinked is the linked load that was last given rows.
+	lastLinked *load
 }
 
 type session struct {
@@ -52,7 +57,7 @@ type session struct {
 func (s *sink) Open(ctx context.Context, lane connector.Lane) (connector.Writer, error) {
 	w := &writer{
 		sink: s, lane: lane, row: markerRow{jobKey(lane.Job, s.index), fmt.Sprint(lane.Source, "/", lane.Index)},
-		sessions: map[string]*session{}, loads: map[*target]*load{}, holdsOpen: lane.Transaction,
+		sessions: map[string]*session{}, loads: map[table.ID]*load{}, holdsOpen: lane.Transaction,
 	}
 	for _, sc := range s.scopes {
 		w.sessions[sc.name] = &session{scope: sc}
@@ -97,24 +102,71 @@ func (w *writer) connect(ctx context.Context, se *session) error {
 }
 
 func (w *writer) Write(ctx context.Context, b *table.Batch) error {
-	t := w.byID[b.Table.ID]
-	if t == nil || b.Unchanged != nil {
-		return diag.NotSupported.Errorf("the Jdbc sink cannot write new tables or partial rows, as %s has", b.Table.ID)
+	l, err := w.loadOf(ctx, b.Table)
+	if err != nil || b.Rows == 0 {
+		return err
 	}
-	l := w.loads[t]
-	if l == nil {
-		l = &load{target: t, writer: w, session: w.sessions[w.server.Scope(t.name())]}
-		w.loads[t] = l
+	if l.linked {
+		// Joining its earlier rows would take these past those of another table.
+		if len(l.batches) > 0 && w.lastLinked != l {
+			if err := w.flush(ctx); err != nil {
+				return err
+			}
+		}
+		w.lastLinked = l
 	}
+	w.queue(l, b)
+	if w.size < flushSize || w.evolves && b.Kinds != nil && w.size < logFlushSize {
+		return nil
+	}
+	// The first half of an update waits for the second, or it would be taken for a delete.
+	halves := map[*load]*table.Batch{}
+	for _, l := range w.waiting {
+		if last := l.batches[len(l.batches)-1]; last.Kind(last.Rows-1) == table.UpdateBefore {
+			l.batches[len(l.batches)-1], halves[l] = last.Slice(0, last.Rows-1), last.Take([]int32{int32(last.Rows - 1)})
+		}
+	}
+	err = w.flush(ctx)
+	for l, half := range halves {
+		w.queue(l, half)
+	}
+	return err
+}
+
+func (w *writer) queue(l *load, b *table.Batch) {
 	if len(l.batches) == 0 {
 		w.waiting = append(w.waiting, l)
 	}
 	l.batches, w.size = append(l.batches, b), w.size+b.Size()
-	// The two halves of an update go together, or the row would be missing between them.
-	if w.size < flushSize || b.Kind(b.Rows-1) == table.UpdateBefore && w.size < 8*flushSize {
-		return nil
+}
+
+// loadOf returns the load for this version of a table. The rows of the version
+// before are written first.
+func (w *writer) loadOf(ctx context.Context, from *table.Table) (*load, error) {
+	l, t := w.loads[from.ID], w.byID[from.ID]
+	switch {
+	case t == nil:
+		return nil, diag.NotSupported.Errorf("the Jdbc sink cannot write %s, which it was not planned for", from.ID)
+	case l == nil:
+	case l.from == from || l.from.RowType().Equal(from.RowType()) && slices.Equal(ownKey(l.from), ownKey(from)):
+		return l, nil
+	default:
+		if err := w.flush(ctx); err != nil {
+			return nil, err
+		}
 	}
-	return w.flush(ctx)
+	var err error
+	if from != t.from {
+		if t, err = t.version(from, w.server); err != nil {
+			return nil, err
+		}
+	}
+	l = &load{target: t, writer: w, session: w.sessions[w.server.Scope(t.name())]}
+	if t.evolves && t.method != executing {
+		err = w.ready(ctx, l)
+	}
+	w.loads[from.ID] = l
+	return l, err
 }
 
 func (w *writer) flush(ctx context.Context) error {
@@ -139,10 +191,8 @@ func (w *writer) flush(ctx context.Context) error {
 func (w *writer) flushSession(ctx context.Context, se *session, loads []*load) error {
 	for try, began := 1, time.Now(); ; try++ {
 		err := w.begin(ctx, se)
-		for _, l := range loads {
-			if err == nil {
-				err = l.write(ctx)
-			}
+		if err == nil {
+			err = se.write(ctx, loads)
 		}
 		if w.holdsOpen {
 			return err
@@ -160,21 +210,27 @@ func (w *writer) flushSession(ctx context.Context, se *session, loads []*load) e
 	}
 }
 
-// begin starts a transaction unless one is open. Between two nothing is at stake,
-// so a connection that died while it was idle is replaced without a retry.
+// begin starts a transaction unless one is open.
 func (w *writer) begin(ctx context.Context, se *session) error {
 	if se.begun {
 		return nil
 	}
-	err := w.beginFenced(ctx, se)
-	if diag.IsTransient(err) && diag.From(err, nil).Code == diag.ConnectFailed {
+	err := w.reconnecting(ctx, se, func() error { return w.beginFenced(ctx, se) })
+	se.begun = err == nil
+	return err
+}
+
+// reconnecting runs do, and if it finds an idle connection dead, runs it on a new
+// one. Between two transactions nothing is at stake, so that takes no retry.
+func (w *writer) reconnecting(ctx context.Context, se *session, do func() error) error {
+	err := do()
+	if !se.begun && diag.IsTransient(err) && diag.From(err, nil).Code == diag.ConnectFailed {
 		_ = se.conn.Close() // it is dead
 		se.conn = nil
 		if err = w.connect(ctx, se); err == nil {
-			err = w.beginFenced(ctx, se)
+			err = do()
 		}
 	}
-	se.begun = err == nil
 	return err
 }
 

@@ -112,6 +112,7 @@ type Conn interface {
 	Catalog
 	Rows
 	Definer
+	Alterer
 	// Exec returns the number of rows that matched, changed or not. Without
 	// parameters, the text may hold several statements.
 	Exec(ctx context.Context, q Query) (int64, error)

@@ -117,14 +117,8 @@ func (c *conn) Create(ctx context.Context, t *table.Table, bare bool) error {
 	}
 	var parts []string
 	for i, column := range t.Columns {
-		part := quoteName(column.Name) + " " + types[i].spell(c.escapes.quote)
-		if column.NotNull || slices.Contains(t.PrimaryKey.Names(), column.Name) {
-			part += " NOT"
-		}
-		if part += " NULL"; column.Comment != "" {
-			part += " COMMENT " + c.escapes.quote(fitText(column.Comment, maxColumnComment))
-		}
-		parts = append(parts, part)
+		column.NotNull = column.NotNull || slices.Contains(t.PrimaryKey.Names(), column.Name)
+		parts = append(parts, c.spellColumn(column, types[i]))
 	}
 	// InnoDB stores rows by their primary key, so adding that later would copy them all.
 	for _, key := range keysOf(t) {
@@ -146,6 +140,17 @@ func (c *conn) Create(ctx context.Context, t *table.Table, bare bool) error {
 		return diag.TableMismatch.Errorf("%s is too wide: %w", t.ID, err).Fix("write fewer columns, or create the table yourself with innodb_strict_mode off")
 	}
 	return err
+}
+
+func (c *conn) spellColumn(column table.Column, t columnType) string {
+	sql := quoteName(column.Name) + " " + t.spell(c.escapes.quote)
+	if column.NotNull {
+		sql += " NOT"
+	}
+	if sql += " NULL"; column.Comment != "" {
+		sql += " COMMENT " + c.escapes.quote(fitText(column.Comment, maxColumnComment))
+	}
+	return sql
 }
 
 func spellKey(t *table.Table, types []columnType, key table.Key) string {

@@ -45,8 +45,10 @@ func (c *conn) Each(ctx context.Context, sql string, b *table.Batch) error {
 	}
 	plain := *b
 	plain.Table = &table.Table{Columns: make([]table.Column, len(b.Columns))}
-	for i, column := range b.Table.Columns { // whose Native types are another system's
-		plain.Table.Columns[i].Type = column.Type
+	for i, column := range b.Table.Columns { // whose Native types may be another system's
+		if plain.Table.Columns[i].Type = column.Type; b.Table.Catalog == catalogName {
+			plain.Table.Columns[i] = column
+		}
 	}
 	form.row = interleave(append(texts, " "+sql[from:to]), c.literals(&plain))
 	return c.write(ctx, b, form)
