@@ -22,6 +22,21 @@ type BadRow struct {
 	Err error
 }
 
+// RowJSON makes a [BadRow.Row] of the JSON of each column. An empty one is null.
+func RowJSON(t *table.Table, values [][]byte) string {
+	object := []byte{'{'}
+	for i, c := range t.Columns {
+		if i > 0 {
+			object = append(object, ',')
+		}
+		object = append(jsonl.AppendString(object, []byte(c.Name)), ':')
+		if object = append(object, values[i]...); len(values[i]) == 0 {
+			object = append(object, "null"...)
+		}
+	}
+	return string(append(object, '}'))
+}
+
 // BadRowOf describes a row of a batch. Where is its key, or else its first values that are not null.
 func BadRowOf(b *table.Batch, row int, column string, err error) BadRow {
 	const shownColumns, shownRunes = 3, 40

@@ -117,6 +117,8 @@ type ReaderEnv struct {
 	// The reader must then take nothing from its upstream, and leave nothing in it.
 	Job   Job
 	Inbox Inbox
+	// SetsAside is set if the job has a dead-letter sink. If not, [Chunk.Bad] fails it.
+	SetsAside bool
 	// Report, which is never nil, replaces what the job's progress shows of this reader.
 	Report func(Report)
 }
@@ -167,6 +169,9 @@ type Chunk struct {
 	Position []byte
 	// Progress is how much of Split.Size is behind Position.
 	Progress int64
+	// Hurry asks for a checkpoint when the flush timer next fires, because the upstream
+	// can send no more until what it has sent has settled.
+	Hurry bool
 }
 
 // Acknowledger is a [Reader] that tells its upstream what may be forgotten.

@@ -54,7 +54,7 @@ func (l *lane) openFeed(ctx context.Context) (*feed, error) {
 	f := &feed{lane: l, items: make(chan item, queueItems), room: semaphore.NewWeighted(queueBytes)}
 	env := connector.ReaderEnv{
 		Lane: l.id.Index, Log: l.job.engine.Log.With("plugin", l.source.String()), Job: l.job.identity, Inbox: l.entry.Inbox(),
-		Report: func(r connector.Report) { l.job.reports.set(l.id, r) },
+		Report: func(r connector.Report) { l.job.reports.set(l.id, r) }, SetsAside: l.job.plan.DeadLetter != nil,
 	}
 	f.rows, env.BatchRows = newLimit(l.job.plan.Env.RowsPerSecond, math.MaxUint16)
 	f.bytes, env.BatchBytes = newLimit(l.job.plan.Env.BytesPerSecond, table.BatchSize)

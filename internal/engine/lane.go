@@ -178,7 +178,17 @@ func (l *lane) take(ctx context.Context, it item) error {
 		}
 	}
 	l.open.advance(it.split, it.Chunk)
+	if it.Hurry {
+		l.flushSoon()
+	}
 	return nil
+}
+
+// flushSoon brings the next checkpoint forward to the flush timer.
+func (l *lane) flushSoon() {
+	if flush := l.job.plan.Env.FlushInterval; time.Until(l.due) > flush {
+		l.schedule(time.Now().Add(flush))
+	}
 }
 
 func isChange(e table.Event) bool {
@@ -204,8 +214,8 @@ func (l *lane) deliver(ctx context.Context, sink *job.Sink, e table.Event) error
 		return blame(sink.Vertex, err)
 	}
 	l.open.count(w.side(), sink.Index, b)
-	if flush := l.job.plan.Env.FlushInterval; w.traits.LowLatency && flush > 0 && time.Until(l.due) > flush {
-		l.schedule(time.Now().Add(flush))
+	if w.traits.LowLatency && l.job.plan.Env.FlushInterval > 0 {
+		l.flushSoon()
 	}
 	return nil
 }

@@ -76,6 +76,15 @@ func (s *Set) Unless(instead string, d Declarer) bool {
 // Silent lets keys with these prefixes pass without a warning.
 func (s *Set) Silent(prefixes ...string) { s.silent = append(s.silent, prefixes...) }
 
+// AliasHyphens lets each option declared so far be spelt with hyphens for its underscores.
+func (s *Set) AliasHyphens() {
+	for _, o := range s.options {
+		if strings.Contains(o.spec.Name, "_") {
+			o.Alias(strings.ReplaceAll(o.spec.Name, "_", "-"))
+		}
+	}
+}
+
 // Has reports whether the job file gives the option.
 func (s *Set) Has(name string) bool { return s.given(name) != nil }
 

@@ -21,19 +21,13 @@ func (g *reading) badRow(where string, bad *format.RecordError, text []byte) con
 	for i, c := range g.in.partitions {
 		values = append(values, jsonl.AppendValue(nil, c.Type, g.values[i], 0))
 	}
-	object := []byte{'{'}
+	arranged := make([][]byte, len(g.in.columns))
 	for i, from := range g.in.columns {
-		if i > 0 {
-			object = append(object, ',')
-		}
-		object = append(jsonl.AppendString(object, []byte(g.in.output.Columns[i].Name)), ':')
-		if from < 0 || len(values[from]) == 0 {
-			object = append(object, "null"...)
-		} else {
-			object = append(object, values[from]...)
+		if from >= 0 {
+			arranged[i] = values[from]
 		}
 	}
-	row.Row = string(append(object, '}'))
+	row.Row = connector.RowJSON(g.in.output, arranged)
 	return row
 }
 
