@@ -7,6 +7,7 @@ import (
 	"github.com/culvert-sync/culvert/internal/connector"
 	"github.com/culvert-sync/culvert/internal/connectors/assert"
 	"github.com/culvert-sync/culvert/internal/connectors/console"
+	"github.com/culvert-sync/culvert/internal/connectors/edgesocket"
 	"github.com/culvert-sync/culvert/internal/connectors/fake"
 	"github.com/culvert-sync/culvert/internal/connectors/file"
 	"github.com/culvert-sync/culvert/internal/connectors/jdbc"
@@ -20,7 +21,7 @@ import (
 func All(out io.Writer) connector.Registry {
 	databases := []dialect.Dialect{postgres.Dialect, mysql.Dialect, sqlite.Dialect}
 	return connector.Registry{
-		Sources: []connector.SourcePlugin{fake.Source(), jdbc.Source(databases...), file.LocalSource()},
+		Sources: []connector.SourcePlugin{edgesocket.Source(), fake.Source(), jdbc.Source(databases...), file.LocalSource()},
 		Sinks:   []connector.SinkPlugin{assert.Sink(), console.Sink(out), jdbc.Sink(databases...), file.LocalSink()},
 	}
 }

@@ -46,6 +46,11 @@ func AppendBlob(dst, events []byte) Blob {
 	return dst[:start+len(blob)]
 }
 
+// MaxBatchBytes is the most that [Batch.Data] takes for events of some size, encrypted or not.
+func MaxBatchBytes(events int) int {
+	return blobHeaderBytes + s2.MaxEncodedLen(events) + nonceBytes + tagBytes
+}
+
 // BlobInfo is what a blob says of itself.
 type BlobInfo struct {
 	Checksum uint32

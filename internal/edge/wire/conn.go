@@ -84,6 +84,15 @@ func (c *Conn) ReadLine(dst []byte, limit int) ([]byte, error) {
 	}
 }
 
+// HasLine reports whether ReadLine would return without waiting.
+func (c *Conn) HasLine() bool {
+	buf, _ := c.in.Peek(c.in.Buffered())
+	if c.afterCR {
+		buf = bytes.TrimPrefix(buf, []byte{'\n'})
+	}
+	return bytes.ContainsAny(buf, "\r\n")
+}
+
 // WriteLine sends a line and an LF.
 func (c *Conn) WriteLine(line string) error {
 	_, err := c.Write([]byte(line + "\n"))

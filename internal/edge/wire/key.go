@@ -14,7 +14,7 @@ import (
 // ErrDecrypt marks data that is encrypted under another key, or was changed on its way.
 var ErrDecrypt = errors.New("cannot decrypt")
 
-const keyBytes, nonceBytes = 32, 12
+const keyBytes, nonceBytes, tagBytes = 32, 12, 16
 
 // Key is a key for AES-256-GCM. It may be used by several goroutines.
 type Key struct {

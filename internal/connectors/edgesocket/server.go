@@ -1,0 +1,225 @@
+package edgesocket
+
+import (
+	"bytes"
+	"container/list"
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"os"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/culvert-sync/culvert/internal/connector"
+	"github.com/culvert-sync/culvert/internal/diag"
+	"github.com/culvert-sync/culvert/internal/edge/wire"
+)
+
+const (
+	maxLoginBytes = 8 << 10
+	// farewell is how long a connection that is ending has for its last words.
+	farewell = time.Second
+	// writeTimeout ends a connection whose peer has stopped reading.
+	writeTimeout = time.Minute
+	acceptPause  = 100 * time.Millisecond
+)
+
+// tally counts one kind of trouble, which a peer could repeat without end.
+type tally struct{ atomic.Int64 }
+
+// warn logs the first problem of a kind, and every hundredth.
+func (r *reader) warn(kind *tally, problem *diag.Error) {
+	if times := kind.Add(1); times == 1 || times%100 == 0 {
+		diag.Log(r.env.Log.With("times", times), problem)
+	}
+}
+
+func (r *reader) listen(ctx context.Context) (net.Listener, error) {
+	for tries := 0; ; tries++ {
+		listener, err := r.bind(ctx)
+		if err == nil || tries == r.bindRetries {
+			return listener, err
+		}
+		if tries%100 == 0 {
+			diag.Log(r.env.Log, diag.ListenFailed.Warnf("%w; trying again", err))
+		}
+		if err := sleep(ctx, max(r.bindPause, time.Millisecond)); err != nil {
+			return nil, err
+		}
+	}
+}
+
+func sleep(ctx context.Context, d time.Duration) error {
+	select {
+	case <-time.After(d):
+		return nil
+	case <-ctx.Done():
+		return context.Cause(ctx)
+	}
+}
+
+// server accepts connections, and gives each a goroutine.
+type server struct {
+	*reader
+	listener net.Listener
+
+	mu        sync.Mutex
+	strangers list.List // the guests that have not logged in, oldest first
+	members   int       // the number that have
+}
+
+// guest is a connection's place in the server.
+type guest struct {
+	socket   net.Conn
+	stranger *list.Element // nil once it has logged in or been turned out
+	member   bool
+}
+
+func newServer(r *reader, listener net.Listener) *server {
+	return &server{reader: r, listener: listener}
+}
+
+// run returns once ctx has ended and every connection is closed.
+func (s *server) run(ctx context.Context) error {
+	var serving sync.WaitGroup
+	defer serving.Wait()
+	closeListener := sync.OnceFunc(func() { _ = s.listener.Close() })
+	defer closeListener()
+	defer context.AfterFunc(ctx, closeListener)()
+
+	details := []any{"address", s.listener.Addr().String(), "tls", s.tls != nil}
+	if s.endpoint != "" {
+		details = append(details, "endpoint", s.endpoint)
+	}
+	s.report()
+	s.env.Log.Info("listening for agents", details...)
+	for ctx.Err() == nil {
+		socket, err := s.listener.Accept()
+		if err != nil {
+			if sleep(ctx, acceptPause) == nil { // out of file handles, most likely
+				s.warn(&s.refusedClients, diag.EdgeClientRefused.Warnf("%w", err))
+			}
+		} else if g := s.admit(socket); g != nil {
+			serving.Go(func() { s.serve(ctx, g) })
+		}
+	}
+	return context.Cause(ctx)
+}
+
+func (s *server) report() {
+	position := fmt.Sprintf("%s, %d agents", s.listener.Addr(), s.members)
+	if s.members == 1 {
+		position = position[:len(position)-1]
+	}
+	s.env.Report(connector.Report{Phase: "listening", Position: position})
+}
+
+// admit finds room for a connection. At the limit it turns out the oldest stranger, so
+// that those without a token cannot keep agents away. Neither gets a reply, since
+// agents take REJECTED as fatal.
+func (s *server) admit(socket net.Conn) *guest {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.members+s.strangers.Len() >= s.maxConnections {
+		s.warn(&s.refusedClients, diag.EdgeClientRefused.Warnf("there are already %d connections", s.maxConnections).Fix("raise max_connections"))
+		if s.strangers.Len() == 0 {
+			_ = socket.Close()
+			return nil
+		}
+		oldest := s.strangers.Remove(s.strangers.Front()).(*guest)
+		oldest.stranger = nil
+		_ = oldest.socket.Close()
+	}
+	g := &guest{socket: socket}
+	g.stranger = s.strangers.PushBack(g)
+	return g
+}
+
+// setMember notes that a guest has logged in, or has left.
+func (s *server) setMember(g *guest, member bool) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	switch {
+	case g.stranger != nil:
+		s.strangers.Remove(g.stranger)
+		if g.stranger, g.member = nil, member; member {
+			s.members++
+		}
+	case g.member:
+		s.members--
+	}
+	s.report()
+}
+
+func (s *server) serve(ctx context.Context, g *guest) {
+	ctx, hangUp := context.WithCancelCause(ctx)
+	defer hangUp(nil)
+	defer s.setMember(g, false)
+	defer func() { _ = g.socket.Close() }()
+	// Reads end at once, but a reply that is owed may still be written.
+	defer context.AfterFunc(ctx, func() {
+		_ = g.socket.(*net.TCPConn).CloseRead()
+		time.AfterFunc(farewell, func() { _ = g.socket.Close() })
+	})()
+
+	conn := wire.NewConn(g.socket)
+	if s.tls != nil {
+		conn = wire.NewConn(tls.Server(g.socket, s.tls))
+	}
+	host, _, _ := net.SplitHostPort(g.socket.RemoteAddr().String())
+	if err := s.login(conn); err != nil {
+		// Health checks connect and leave.
+		if ctx.Err() == nil && !errors.Is(err, io.EOF) && !errors.Is(err, net.ErrClosed) {
+			s.warn(&s.refusedClients, diag.EdgeClientRefused.Warnf("%s: %w", sender{host: host}, err))
+		}
+		return
+	}
+	s.setMember(g, true)
+	if writeLines(conn, []byte(wire.Ack+"\n")) != nil {
+		return
+	}
+	if extended := (&classic{reader: s.reader, conn: conn, from: sender{host: host}}).run(ctx); extended {
+		(&session{reader: s.reader, conn: conn, from: sender{host: host}, hangUp: hangUp, wake: make(chan struct{}, 1)}).run(ctx)
+	}
+}
+
+func (s *server) login(conn *wire.Conn) error {
+	limit := max(s.loginTimeout, s.acceptTimeout)
+	_ = conn.SetDeadline(time.Now().Add(limit))
+	line, err := conn.ReadLine(nil, maxLoginBytes)
+	switch {
+	case err == nil && (s.admits(bytes.TrimPrefix(line, []byte(wire.AuthPrefix))) || s.admits(line)):
+		return conn.SetDeadline(time.Time{})
+	case errors.Is(err, os.ErrDeadlineExceeded):
+		// AUTH_FAILED would make an agent exit, over what may be a slow network.
+		return fmt.Errorf("no login within %s", limit)
+	case bytes.HasPrefix(line, []byte("\x16\x03")):
+		err = errors.New("it speaks TLS, and the source has no tls_cert_file")
+	case err == nil:
+		err = errors.New("the token is wrong")
+	case !errors.Is(err, io.EOF) && !errors.Is(err, wire.ErrLineTooLong):
+		return err
+	}
+	if writeLines(conn, []byte(wire.AuthFailed+"\n")) == nil {
+		linger(conn)
+	}
+	return err
+}
+
+func writeLines(conn *wire.Conn, lines []byte) error {
+	_ = conn.SetWriteDeadline(time.Now().Add(writeTimeout))
+	_, err := conn.Write(lines)
+	return err
+}
+
+// linger lets the peer read the last reply. Closing with input unread would reset the
+// connection, which can destroy that reply.
+func linger(conn *wire.Conn) {
+	_ = conn.SetDeadline(time.Now().Add(farewell))
+	_ = conn.Conn.(interface{ CloseWrite() error }).CloseWrite()
+	_, _ = io.Copy(io.Discard, conn.Conn)
+}
