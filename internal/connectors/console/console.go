@@ -114,6 +114,9 @@ func (w *writer) Write(ctx context.Context, b *table.Batch) error {
 }
 
 func (w *writer) Change(ctx context.Context, c *table.Change) error {
+	if len(c.Steps) > 0 {
+		w.lines = appendLine(w.lines, fmt.Appendf(nil, "tableId=%s changed: %s", c.After.ID, c))
+	}
 	w.introduce(c.After)
 	return w.flush(ctx)
 }

@@ -135,6 +135,18 @@ func TestASchemaChangePrintsTheNewColumnsOnce(t *testing.T) {
 	}
 }
 
+func TestTheStepsOfAChangeArePrinted(t *testing.T) {
+	var out bytes.Buffer
+	w, of := open(t, console.Sink(&out), "", 0), batch(t, "t", "b = int", "1").Table
+	steps := []table.Step{{Action: table.Truncate}, {Action: table.RenameColumn, From: "a", To: "b"}}
+	if err := w.(connector.Changer).Change(t.Context(), &table.Change{Before: of, After: of, Steps: steps}); err != nil {
+		t.Fatal(err)
+	}
+	if diff := cmp.Diff("tableId=t changed: truncate, rename column a to b\noutput rowType: b<INT>\n", out.String()); diff != "" {
+		t.Error(diff)
+	}
+}
+
 func TestLanesPrintWholeLines(t *testing.T) {
 	const lanes, rows = 4, 500
 	var out bytes.Buffer

@@ -60,6 +60,9 @@ func (w *writer) Write(ctx context.Context, b *table.Batch) error {
 	}
 	t, err := w.tableOf(b.Table.ID)
 	if err == nil {
+		err = w.follow(ctx, t, b.Table)
+	}
+	if err == nil {
 		err = w.checkKinds(t.target, b)
 	}
 	for from := 0; from < b.Rows && err == nil; {
@@ -85,8 +88,12 @@ func (w *writer) tableOf(id table.ID) (t *tableWriter, err error) {
 	}
 	t = &tableWriter{target: w.byID[id], files: map[string]*outFile{}}
 	w.tables[id] = t
-	t.open, err = t.newFormat(&w.scratch, func(problem *diag.Error) { w.warned.log(w.lane.Job.Log, id.String(), problem) })
-	return t, err
+	return t, w.openFormat(t)
+}
+
+func (w *writer) openFormat(t *tableWriter) (err error) {
+	t.open, err = t.newFormat(&w.scratch, func(problem *diag.Error) { w.warned.log(w.lane.Job.Log, t.input.ID.String(), problem) })
+	return err
 }
 
 func (w *writer) checkKinds(t *target, b *table.Batch) error {

@@ -33,7 +33,9 @@ type changeLog struct {
 
 func (changeLog) Declare(*option.Set) {}
 
-func (l changeLog) Plan(context.Context, connector.SourceEnv) (connector.Source, error) { return l, nil }
+func (l changeLog) Plan(context.Context, connector.SourceEnv) (connector.Source, error) {
+	return l, nil
+}
 
 func (l changeLog) Tables() []*table.Table { return l.tables }
 
