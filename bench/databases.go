@@ -34,6 +34,8 @@ type tableCopy struct {
 const postgresOrders = `CREATE TABLE orders (id bigint PRIMARY KEY, customer_id integer, status text, city text, email text,
 	amount numeric(12,2), weight double precision, gift boolean, created_at timestamp, note text)`
 
+const postgresDigest = "SELECT count(*), sum(hashtextextended(orders::text, 0)) FROM orders"
+
 var tableCopies = []tableCopy{{
 	name: "pg-to-pg", peerName: "COPY through psql", kind: dbtest.KindPostgres,
 	login: "-XqAt -h %s -p %d -U %s", passwordVariable: "PGPASSWORD",
@@ -42,7 +44,7 @@ var tableCopies = []tableCopy{{
 	peer:      `psql $LOGIN -d src -c 'COPY orders TO STDOUT BINARY' | psql $LOGIN -d peer -c 'COPY orders FROM STDIN BINARY'`,
 	peerReset: postgresOrders,
 	settle:    "VACUUM ANALYZE",
-	digest:    "SELECT count(*), sum(hashtextextended(orders::text, 0)) FROM orders",
+	digest:    postgresDigest,
 	key:       "SELECT attname FROM pg_index JOIN pg_attribute ON attrelid = indexrelid WHERE indrelid = 'orders'::regclass AND indisprimary AND indisvalid",
 }, {
 	name: "mysql-to-mysql", peerName: "mariadb-dump into mariadb", kind: dbtest.KindMariaDB,

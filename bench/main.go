@@ -78,6 +78,12 @@ func (s *setting) run(only string) error {
 			return err
 		}
 	}
+	if err := report("cdc-backlog", s.cdcBacklog); err != nil {
+		return err
+	}
+	if err := report("cdc-latency", s.cdcLatency); err != nil {
+		return err
+	}
 	return nil
 }
 

@@ -28,6 +28,9 @@ type side struct {
 	reset   func() error // clears the output, untimed
 	command []string
 	check   func() error // if set, runs after each run, untimed
+	// until, if set, is asked again and again whether the work is done, in place of
+	// waiting for the command, which is then stopped.
+	until func() (bool, error)
 }
 
 // trials are the runs of one side.
@@ -44,11 +47,13 @@ func (t *trials) add(s side) error {
 	}
 	syscall.Sync() // so that no run pays for the writes of the one before
 	cmd := exec.Command(s.command[0], s.command[1:]...)
-	began := time.Now()
-	if out, err := cmd.CombinedOutput(); err != nil {
-		return fmt.Errorf("%s: %w\n%s", s.command[0], err, out)
+	var out bytes.Buffer
+	cmd.Stdout, cmd.Stderr = &out, &out
+	took, err := s.time(cmd)
+	if err != nil {
+		return fmt.Errorf("%s: %w\n%s", s.command[0], err, &out)
 	}
-	t.times = append(t.times, time.Since(began))
+	t.times = append(t.times, took)
 	resident := int64(cmd.ProcessState.SysUsage().(*syscall.Rusage).Maxrss) //nolint:unconvert // int32 on some systems
 	if runtime.GOOS != "darwin" {
 		resident *= 1024
@@ -58,6 +63,40 @@ func (t *trials) add(s side) error {
 		return s.check()
 	}
 	return nil
+}
+
+func (s side) time(cmd *exec.Cmd) (time.Duration, error) {
+	const pause, patience = 10 * time.Millisecond, 10 * time.Minute
+	began := time.Now()
+	if s.until == nil {
+		err := cmd.Run()
+		return time.Since(began), err
+	}
+	if err := cmd.Start(); err != nil {
+		return 0, err
+	}
+	failed, ended := make(chan error, 1), make(chan struct{})
+	go func() {
+		defer close(ended)
+		if err := cmd.Wait(); err != nil {
+			failed <- err
+		}
+	}()
+	defer func() {
+		_ = cmd.Process.Signal(syscall.SIGTERM) // it may have ended
+		<-ended
+	}()
+	for time.Since(began) < patience {
+		if done, err := s.until(); done || err != nil {
+			return time.Since(began), err
+		}
+		select {
+		case err := <-failed:
+			return 0, err
+		case <-time.After(pause):
+		}
+	}
+	return 0, fmt.Errorf("the work was not done in %s", patience)
 }
 
 // measure runs the sides in turns, after one round to warm the caches, and
