@@ -1,5 +1,5 @@
 // Package charset converts between UTF-8 and the encodings that Java names.
-// Text that does not convert is an error, never a replacement character.
+// Text that does not convert is an error, except to [Charset.Lenient].
 package charset
 
 import (
@@ -170,4 +170,30 @@ func (c Charset) Append(dst, text []byte) ([]byte, error) {
 	}
 	r, _ := utf8.DecodeRune(text[used:])
 	return dst, diag.BadEncoding.Errorf("%s has no character %q (%U)", c.name, r, r).Fix("use an encoding that has it, such as UTF-8")
+}
+
+// Guess is [Charset.Detect] for a reader that must go on: what the file's
+// first bytes say overrides c.
+func (c Charset) Guess(head []byte) (actual Charset, mark int) {
+	for _, u := range unicodes {
+		if bytes.HasPrefix(head, []byte(u.mark)) {
+			return u, len(u.mark)
+		}
+	}
+	order := unmarkedUTF16(head)
+	for _, u := range unicodes {
+		if u.name == order && c.IsUTF8() {
+			return u, 0
+		}
+	}
+	return c, 0
+}
+
+// Lenient returns a decoder to UTF-8 for a reader that must go on: it puts
+// U+FFFD in the place of what is not text.
+func (c Charset) Lenient() transform.Transformer {
+	if c.IsUTF8() {
+		return unicode.UTF8.NewDecoder()
+	}
+	return c.codec.NewDecoder()
 }
