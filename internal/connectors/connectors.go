@@ -15,13 +15,15 @@ import (
 	"github.com/culvert-sync/culvert/internal/connectors/jdbc/mysql"
 	"github.com/culvert-sync/culvert/internal/connectors/jdbc/postgres"
 	"github.com/culvert-sync/culvert/internal/connectors/jdbc/sqlite"
+	"github.com/culvert-sync/culvert/internal/transform"
 )
 
 // All returns every plugin. Console prints to out.
 func All(out io.Writer) connector.Registry {
 	databases := []dialect.Dialect{postgres.Dialect, mysql.Dialect, sqlite.Dialect}
 	return connector.Registry{
-		Sources: []connector.SourcePlugin{edgesocket.Source(), fake.Source(), jdbc.Source(databases...), file.LocalSource()},
-		Sinks:   []connector.SinkPlugin{assert.Sink(), console.Sink(out), jdbc.Sink(databases...), file.LocalSink()},
+		Sources:    []connector.SourcePlugin{edgesocket.Source(), fake.Source(), jdbc.Source(databases...), file.LocalSource()},
+		Transforms: transform.Plugins(),
+		Sinks:      []connector.SinkPlugin{assert.Sink(), console.Sink(out), jdbc.Sink(databases...), file.LocalSink()},
 	}
 }

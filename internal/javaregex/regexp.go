@@ -64,6 +64,9 @@ func MustCompile(source string) *Regexp {
 	return r
 }
 
+// Quote returns the expression that stands for exactly this text.
+func Quote(text string) string { return regexp.QuoteMeta(text) }
+
 func (t *translator) compile(before, after string) engines {
 	exact := before + string(t.exact) + after
 	e := engines{backtracking: sync.OnceValues(func() (*regexp2.Regexp, error) {

@@ -41,6 +41,11 @@ func (r *Regexp) Replacer(replacement string) (*Replacer, error) {
 	return p, nil
 }
 
+// PlainReplacer takes a replacement as the text that it is.
+func (r *Regexp) PlainReplacer(replacement string) *Replacer {
+	return &Replacer{re: r, texts: []string{replacement}}
+}
+
 // reference reads the group that s starts with. The length is 0 if there is none. A
 // number takes as many digits as still name a group.
 func (r *Regexp) reference(s string) (group, length int) {

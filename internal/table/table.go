@@ -55,6 +55,8 @@ type Column struct {
 	// values of another type, such as a number of any size. Systems of another
 	// kind take the column as that type.
 	Nominal *Type
+	// SinkType is the type that the job asks a sink to create it with, in the sink's dialect.
+	SinkType string
 }
 
 // ConstraintKind says what a [Key] is for.

@@ -21,7 +21,9 @@ func translate(steps []table.Step, before, after *version) ([]table.Step, error)
 		from, to := before.in.Index(step.From), after.in.Index(step.To)
 		switch {
 		case step.Action == table.Truncate:
-			out = append(out, step)
+			if !before.KeepsRows {
+				out = append(out, step)
+			}
 		case from < 0:
 		case step.Action == table.DropColumn:
 			successor[from] = -1

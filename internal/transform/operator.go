@@ -101,7 +101,7 @@ func (o *operator) versionOf(in *table.Table) (*version, error) {
 	case last != nil && reflect.DeepEqual(b.Out, last.Out):
 		v.as = last.as
 	case b.Out != nil && o.feeders[b.Out.ID] > 1:
-		v.as = merge(b.Out, b.Out)
+		v.as = unenforced(b.Out)
 	}
 	v.apply = func(in *table.Batch, emit Emit) error { return emit(b.Assemble(in, nil)) }
 	if b.Open != nil {

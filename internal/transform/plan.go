@@ -89,7 +89,7 @@ func (s *stage) produce(in, out *table.Table) error {
 // may well hold one value.
 func merge(first, other *table.Table) *table.Table {
 	out := *first
-	out.Columns, out.Constraints = slices.Clone(first.Columns), slices.Clone(first.Constraints)
+	out.Columns = slices.Clone(first.Columns)
 	for i, theirs := range other.Columns {
 		c := &out.Columns[i]
 		c.NotNull = c.NotNull && theirs.NotNull
@@ -100,8 +100,15 @@ func merge(first, other *table.Table) *table.Table {
 			c.Scale, c.Native = theirs.Scale, theirs.Native
 		}
 	}
-	if first.PrimaryKey != nil {
-		key := *first.PrimaryKey
+	return unenforced(&out)
+}
+
+// unenforced returns t with keys that are not known to be unique.
+func unenforced(t *table.Table) *table.Table {
+	out := *t
+	out.Constraints = slices.Clone(t.Constraints)
+	if t.PrimaryKey != nil {
+		key := *t.PrimaryKey
 		key.Enforced, out.PrimaryKey = false, &key
 	}
 	for i := range out.Constraints {

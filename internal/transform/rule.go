@@ -48,6 +48,8 @@ type Binding struct {
 	// Adds and Spares amend the need of each used column, for a rule that changes or
 	// drops row kinds.
 	Adds, Spares connector.Need
+	// KeepsRows is set if the rule lets no row be deleted, so that a truncate vanishes too.
+	KeepsRows bool
 	// Open returns the function that one lane passes its batches through. It is nil if
 	// every row passes and every origin is [Same].
 	Open func(reject Reject) Apply
