@@ -11,6 +11,7 @@ import (
 
 	"github.com/culvert-sync/culvert/internal/diag"
 	"github.com/culvert-sync/culvert/internal/edge/tail"
+	"github.com/culvert-sync/culvert/internal/edge/wire"
 	"github.com/culvert-sync/culvert/internal/hocon"
 )
 
@@ -60,8 +61,8 @@ type Output struct {
 	TLS       *tls.Config // nil for plain TCP
 
 	Packet      bool
-	Compression string // none, gzip, zlib or deflate
-	Key         []byte // for AES-GCM; nil for no encryption
+	Compression wire.Compression
+	Key         *wire.Key // nil for no encryption
 
 	ConnectTimeout, ReadTimeout time.Duration
 	Backoff, MaxBackoff         time.Duration

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"crypto/tls"
 	"crypto/x509"
-	"encoding/base64"
 	"math"
 	"net"
 	"os"
@@ -15,6 +14,7 @@ import (
 
 	"github.com/culvert-sync/culvert/internal/diag"
 	"github.com/culvert-sync/culvert/internal/edge/tail"
+	"github.com/culvert-sync/culvert/internal/edge/wire"
 )
 
 const (
@@ -40,6 +40,9 @@ func read(root *section) *Config {
 	c.Input.PollInterval = agent.millis("idle-sleep-ms", 200, 1)
 	c.Queue.InMemory = agent.choice("delivery-guarantee", "BEST_EFFORT", "NON", "NONE") != "BEST_EFFORT"
 	agent.harmless(1, "bulk-max-size", "flush-interval-ms")
+	if len(c.AgentID) > wire.MaxNameBytes {
+		agent.refuse("id", "is longer than %d bytes", wire.MaxNameBytes).Fix("choose a shorter name")
+	}
 
 	metrics := root.section("metrics")
 	if c.MetricsListen = metrics.trimmed("listen"); c.MetricsListen != "" {
@@ -179,7 +182,7 @@ func readOutput(output *section) Output {
 		output.refuse("token", "holds a line break").Fix("write it on one line")
 	}
 	o.Packet = output.choice("packet-mode", "RAW", "PACKET") == "PACKET"
-	o.Compression = output.choice("compression", "gzip", "none", "zlib", "deflate")
+	o.Compression = wire.Compression(output.choice("compression", "gzip", "none", "zlib", "deflate"))
 	o.Key = readKey(output, o.Packet)
 	o.TLS = readTLS(output.section("tls"))
 	return o
@@ -201,7 +204,7 @@ func readEndpoints(output *section, key string) (endpoints []string) {
 	return endpoints
 }
 
-func readKey(output *section, packet bool) []byte {
+func readKey(output *section, packet bool) *wire.Key {
 	const name = "aes-secret-key-base64"
 	text := output.secret(name)
 	if output.choice("encryption", "none", "aes_gcm") == "none" {
@@ -216,14 +219,11 @@ func readKey(output *section, packet bool) []byte {
 			Fix("set output.packet-mode to PACKET, and packet_mode in the source too")
 	}
 	const fix = "give the secret_key of the source; `openssl rand -base64 32` makes one"
-	key, err := base64.RawStdEncoding.DecodeString(strings.TrimRight(text, "="))
-	switch {
-	case text == "":
+	key, err := wire.ParseKey(text)
+	if text == "" {
 		output.missing(name).Fix(fix)
-	case err != nil:
-		output.refuse(name, "is not base64").Fix(fix)
-	case len(key) != 32:
-		output.refuse(name, "holds %d bytes, not 32", len(key)).Fix(fix)
+	} else if err != nil {
+		output.refuse(name, "cannot be used: %v", err).Fix(fix)
 	}
 	return key
 }
