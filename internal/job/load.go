@@ -12,6 +12,7 @@ import (
 	"github.com/culvert-sync/culvert/internal/diag"
 	"github.com/culvert-sync/culvert/internal/hocon"
 	"github.com/culvert-sync/culvert/internal/option"
+	"github.com/culvert-sync/culvert/internal/sqljob"
 )
 
 // Loader plans job files.
@@ -43,12 +44,12 @@ type planner struct {
 // Load plans the job in src. The plan is nil if the problems include an error.
 func (l Loader) Load(ctx context.Context, name string, src []byte) (*Plan, *diag.List) {
 	p := &planner{Loader: l, problems: &diag.List{}, plan: &Plan{}}
+	parse := hocon.Parse
 	if strings.EqualFold(filepath.Ext(name), ".sql") {
-		p.problems.Add(diag.NotSupported.Errorf(".sql job files are not supported yet").At(diag.Pos{File: name}).Fix("write the job in HOCON or JSON"))
-		return nil, p.problems
+		parse = sqljob.Parse
 	}
 	l.Files.Reserved = option.TablePlaceholders
-	doc := hocon.Parse(name, src, l.Files, p.problems)
+	doc := parse(name, src, l.Files, p.problems)
 	if doc.Root == nil {
 		return nil, p.problems
 	}

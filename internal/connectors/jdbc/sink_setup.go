@@ -201,7 +201,7 @@ func (up *setup) make(ctx context.Context, c creation) (err error) {
 		return err
 	}
 	for i, column := range c.shape.Columns {
-		if got := made.Columns[i].Native; column.Type.Kind == table.String && strings.HasPrefix(got, "text") && !strings.HasPrefix(strings.ToLower(column.Native), "text") && column.Native != "" {
+		if got := made.Columns[i].Native; column.Type.Kind == table.String && strings.HasPrefix(got, "text") && !strings.HasPrefix(strings.ToLower(column.Native), "text") && column.Native != "" && column.SinkType == "" {
 			diag.Log(up.log, diag.TableMismatch.Warnf("the target has no type %s, so the column %q of %s is %s", column.Native, column.Name, name, got).
 				Fix("to keep the type, create it in the target first"))
 		}

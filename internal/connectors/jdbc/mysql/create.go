@@ -1,6 +1,7 @@
 package mysql
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -143,7 +144,7 @@ func (c *conn) Create(ctx context.Context, t *table.Table, bare bool) error {
 }
 
 func (c *conn) spellColumn(column table.Column, t columnType) string {
-	sql := quoteName(column.Name) + " " + t.spell(c.escapes.quote)
+	sql := quoteName(column.Name) + " " + cmp.Or(column.SinkType, t.spell(c.escapes.quote))
 	if column.NotNull {
 		sql += " NOT"
 	}

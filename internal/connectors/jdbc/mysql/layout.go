@@ -36,7 +36,9 @@ func (c *conn) binaryCollation() string {
 func (c *conn) layout(ctx context.Context, t *table.Table) ([]columnType, error) {
 	types, kept := make([]columnType, len(t.Columns)), make([]bool, len(t.Columns))
 	for i, column := range t.Columns {
-		if t.Catalog == catalogName && column.Native != "" {
+		if column.SinkType != "" {
+			types[i], kept[i] = parseType(column.SinkType), true
+		} else if t.Catalog == catalogName && column.Native != "" {
 			var err error
 			if types[i], kept[i], err = c.adapt(ctx, parseType(column.Native)); err != nil {
 				return nil, err

@@ -89,8 +89,8 @@ func (c *conn) Create(ctx context.Context, t *table.Table, bare bool) error {
 func (c *conn) columnTypes(ctx context.Context, t *table.Table) ([]string, error) {
 	types, tests := make([]string, len(t.Columns)), make([]string, len(t.Columns))
 	for i, column := range t.Columns {
-		types[i], tests[i] = typeFor(column), "false"
-		if t.Catalog == catalog && column.Native != "" {
+		types[i], tests[i] = cmp.Or(column.SinkType, typeFor(column)), "false"
+		if t.Catalog == catalog && column.Native != "" && column.SinkType == "" {
 			tests[i] = "(SELECT typtype <> 'p' FROM pg_type WHERE oid = to_regtype(" + literal(column.Native) + "))"
 		}
 	}
@@ -104,7 +104,7 @@ func (c *conn) columnTypes(ctx context.Context, t *table.Table) ([]string, error
 	for i, column := range t.Columns {
 		if known[0][i] == "t" {
 			types[i] = column.Native
-		} else if types[i] == "text" && strings.HasSuffix(column.Native, "[]") {
+		} else if types[i] == "text" && column.SinkType == "" && strings.HasSuffix(column.Native, "[]") {
 			types[i] = "text[]"
 		}
 	}

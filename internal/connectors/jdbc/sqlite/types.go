@@ -132,6 +132,9 @@ var plainType = regexp.MustCompile(`^(\w+( +\w+)*\s*(\([0-9,\s+-]+\))?)?$`)
 
 // typeOf returns the declared type of a column to be created.
 func typeOf(t *table.Table, c table.Column) string {
+	if c.SinkType != "" {
+		return c.SinkType
+	}
 	if t.Catalog == catalog && c.Native != "" {
 		text := declare(c.Native).text
 		if !plainType.MatchString(text) {
