@@ -57,13 +57,14 @@ func (s *Set) Check(check func()) { s.checks = append(s.checks, check) }
 
 // Unless declares options that may be left out as a whole if the block has the key
 // instead. It reports whether they count: they do not if the block has that key and
-// none of theirs that lacks a default. Nothing is then required or checked of them.
+// gives none of those that lack a default. Nothing is then required or checked of them.
 func (s *Set) Unless(instead string, d Declarer) bool {
 	options, checks := len(s.options), len(s.checks)
 	d.Declare(s)
 	given := func(key string) bool { return lookUp(s.block, key) != nil }
-	telling := func(o *Option) bool { return o.spec.Default == "" && slices.ContainsFunc(o.names(), given) }
-	if s.block == nil || !given(instead) || slices.ContainsFunc(s.options[options:], telling) {
+	telling := slices.DeleteFunc(slices.Clone(s.options[options:]), func(o *Option) bool { return o.spec.Default != "" })
+	present := func(o *Option) bool { return slices.ContainsFunc(o.names(), given) }
+	if s.block == nil || !given(instead) || len(telling) == 0 || slices.ContainsFunc(telling, present) {
 		return true
 	}
 	for _, o := range s.options[options:] {
