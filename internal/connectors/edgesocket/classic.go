@@ -19,9 +19,9 @@ type classic struct {
 	conn *wire.Conn
 	from sender
 
-	records   []record // admitted to the queue, and not yet stored
-	replies   []byte   // owed once they are
-	previewed int64    // the last id that a preview has shown
+	records []record // admitted to the queue, and not yet stored
+	replies []byte   // owed once they are
+	highest int64    // id that this connection has had taken
 }
 
 // run serves until the connection ends, or goes on in the extension.
@@ -99,7 +99,7 @@ func (c *classic) answer(ctx context.Context, line []byte) (extended bool, err e
 		reply, err = c.take(ctx, request)
 	case wire.VerbCommit:
 		err = c.flush(ctx) // it may ask about the line before
-		reply = c.inbox.status(c.from.host, request.ID)
+		reply = c.inbox.status(c.from.host, request.ID, c.highest)
 	case wire.VerbOffer:
 		reply, extended = wire.Extended(request.ID), true
 	}
@@ -128,7 +128,7 @@ func (c *classic) take(ctx context.Context, request wire.Request) (wire.Reply, e
 	if !c.inbox.admit(r) {
 		return c.queueFull(), nil
 	}
-	c.records = append(c.records, r)
+	c.records, c.highest = append(c.records, r), max(c.highest, r.id)
 	return wire.Received, nil
 }
 
@@ -162,10 +162,10 @@ func (c *classic) open(payload []byte) (event []byte, err error) {
 
 // show gives a preview a record that its client will go on sending.
 func (c *classic) show(ctx context.Context, r record) error {
-	if r.id == c.previewed {
+	if r.id <= c.highest {
 		return nil
 	}
-	c.previewed = r.id
+	c.highest = r.id
 	d := <-c.decoders
 	if bad := d.add(c.from, r.event); bad != nil {
 		d.setAside(c.from, fmt.Sprintf("batch %d", r.id), r.event, bad)

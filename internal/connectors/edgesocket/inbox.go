@@ -198,14 +198,18 @@ func (in *inbox) settle(ctx context.Context, settled *position) error {
 	return in.ledger.Forget(ctx, settled.Parcel)
 }
 
-// status answers __COMMIT__.
-func (in *inbox) status(client string, id int64) wire.Reply {
+// status answers __COMMIT__, on a connection whose highest id is sent, or 0.
+func (in *inbox) status(client string, id, sent int64) wire.Reply {
 	in.mu.Lock()
 	defer in.mu.Unlock()
 	settled := in.settled.Clients[client].IDs
 	through, highest := settled.runEnd(id), int64(0)
 	if len(settled) > 0 {
 		highest = settled[len(settled)-1][1]
+	}
+	if sent > 0 {
+		// Higher ids may be those of an earlier client at this address.
+		through = min(through, max(id, sent))
 	}
 	for _, run := range in.pending[client] {
 		first, last := run.ids[0], run.ids[1]

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"runtime"
+	"sync"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -40,6 +41,7 @@ type reader struct {
 	longLines *semaphore.Weighted // lines of classic clients
 
 	refusedClients, refusedData, full, mismatches tally
+	doubted                                       sync.Once // that the schema is meant for these events
 }
 
 // delivery is an accepted batch on its way to the lane. Without pieces, it asks for an
@@ -64,7 +66,7 @@ func newReader(s *source, env connector.ReaderEnv) *reader {
 		queued: semaphore.NewWeighted(s.maxQueued), arriving: semaphore.NewWeighted(s.maxQueued), longLines: semaphore.NewWeighted(s.maxQueued),
 	}
 	for range cap(r.decoders) {
-		r.decoders <- newDecoder(s)
+		r.decoders <- newDecoder(r)
 	}
 	return r
 }
@@ -94,7 +96,7 @@ func (r *reader) Read(ctx context.Context, split connector.Split, send connector
 	group.Go(func() error { return newServer(r, listener).run(ctx) })
 	group.Go(func() error { return r.inbox.run(ctx) })
 	group.Go(func() error {
-		return (&feeder{reader: r, at: at, send: send, decoder: newDecoder(r.source)}).run(ctx)
+		return (&feeder{reader: r, at: at, send: send, decoder: newDecoder(r)}).run(ctx)
 	})
 	return group.Wait()
 }

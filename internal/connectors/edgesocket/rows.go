@@ -32,7 +32,7 @@ func (s sender) String() string {
 
 // decoder turns events into rows. It is large, so connections share a few.
 type decoder struct {
-	source      *source
+	reader      *reader
 	json        *jsonl.Decoder // nil if events are plain text
 	rows        *table.Builder
 	agent, host *table.ColumnBuilder // nil unless asked for
@@ -41,18 +41,18 @@ type decoder struct {
 	inflated    []byte
 }
 
-func newDecoder(s *source) *decoder {
+func newDecoder(r *reader) *decoder {
 	d := &decoder{
-		source: s, rows: table.NewBuilder(s.events),
-		unpacker: wire.Unpacker{Key: s.key, RequireEncrypted: s.requireEncryption, Limit: s.maxInflated},
+		reader: r, rows: table.NewBuilder(r.events),
+		unpacker: wire.Unpacker{Key: r.key, RequireEncrypted: r.requireEncryption, Limit: r.maxInflated},
 	}
-	if !s.plain {
-		d.json = jsonl.NewDecoder(s.events, scalar.Formats{})
+	if !r.plain {
+		d.json = jsonl.NewDecoder(r.events, scalar.Formats{})
 	}
-	if s.agentColumn != "" {
+	if r.agentColumn != "" {
 		d.agent = table.NewColumnBuilder(table.Of(table.String))
 	}
-	if s.hostColumn != "" {
+	if r.hostColumn != "" {
 		d.host = table.NewColumnBuilder(table.Of(table.String))
 	}
 	return d
@@ -98,7 +98,7 @@ func appendName(column *table.ColumnBuilder, name string) {
 
 // setAside notes an event that add has failed on, for the dead-letter sink.
 func (d *decoder) setAside(from sender, where string, event []byte, bad *format.RecordError) {
-	row := connector.BadRow{Table: d.source.table, Where: where + " from " + from.String(), Column: bad.Column, Err: bad.Err, Row: string(event)}
+	row := connector.BadRow{Table: d.reader.table, Where: where + " from " + from.String(), Column: bad.Column, Err: bad.Err, Row: string(event)}
 	if values := bad.Values; values != nil {
 		if d.agent != nil {
 			values = append(values, nameJSON(from.agent))
@@ -124,8 +124,11 @@ func (d *decoder) finish() connector.Chunk {
 	if d.bad = nil; d.rows.Rows() == 0 {
 		return chunk
 	}
+	if d.json != nil && d.json.Doubt() != nil {
+		d.reader.doubted.Do(func() { diag.Log(d.reader.env.Log, d.json.Doubt()) })
+	}
 	batch := d.rows.Finish()
-	batch.Table = d.source.table
+	batch.Table = d.reader.table
 	for _, column := range []*table.ColumnBuilder{d.agent, d.host} {
 		if column != nil {
 			batch.Columns = append(batch.Columns, column.Finish())

@@ -158,8 +158,8 @@ func (s *server) setMember(g *guest, member bool) {
 func (s *server) serve(ctx context.Context, g *guest) {
 	ctx, hangUp := context.WithCancelCause(ctx)
 	defer hangUp(nil)
-	defer s.setMember(g, false)
 	defer func() { _ = g.socket.Close() }()
+	defer s.setMember(g, false)
 	// Reads end at once, but a reply that is owed may still be written.
 	defer context.AfterFunc(ctx, func() {
 		_ = g.socket.(*net.TCPConn).CloseRead()
