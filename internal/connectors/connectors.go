@@ -16,6 +16,7 @@ import (
 	"github.com/culvert-sync/culvert/internal/connectors/jdbc/postgres"
 	"github.com/culvert-sync/culvert/internal/connectors/jdbc/sqlite"
 	"github.com/culvert-sync/culvert/internal/transform"
+	"github.com/culvert-sync/culvert/internal/transform/sql"
 )
 
 // All returns every plugin. Console prints to out.
@@ -23,7 +24,7 @@ func All(out io.Writer) connector.Registry {
 	databases := []dialect.Dialect{postgres.Dialect, mysql.Dialect, sqlite.Dialect}
 	return connector.Registry{
 		Sources:    []connector.SourcePlugin{edgesocket.Source(), fake.Source(), jdbc.Source(databases...), file.LocalSource()},
-		Transforms: transform.Plugins(),
+		Transforms: append(transform.Plugins(), sql.Plugin()),
 		Sinks:      []connector.SinkPlugin{assert.Sink(), console.Sink(out), jdbc.Sink(databases...), file.LocalSink()},
 	}
 }

@@ -18,7 +18,7 @@ var (
 		Tablestore TDengine TiDB-CDC Typesense Web3j WeChat`)
 	seaTunnelTransforms = strings.Fields(`
 		Copy DataValidator DefineSinkType DynamicCompile Embedding FieldEncrypt FieldMapper FieldRename Filter FilterRowKind
-		JsonPath LLM Metadata RegexExtract Replace RowKindExtractor Split Sql TableFilter TableMerge TableRename`)
+		JsonPath LLM Metadata RegexExtract Replace RowKindExtractor Split TableFilter TableMerge TableRename`)
 )
 
 func inSeaTunnel(role Role, plugin string) bool {

@@ -67,10 +67,13 @@ func (b *Batch) Lacking() string {
 }
 
 // Size estimates the bytes of the batch's values.
-func (b *Batch) Size() int {
+func (b *Batch) Size() int { return b.SizeOf(0, b.Rows) }
+
+// SizeOf is [Batch.Size] for the rows from from up to to.
+func (b *Batch) SizeOf(from, to int) int {
 	size := 0
 	for _, c := range b.Columns {
-		size += sizeOf(c, 0, b.Rows)
+		size += sizeOf(c, from, to)
 	}
 	return size
 }

@@ -4,6 +4,7 @@ import (
 	"encoding/binary"
 	"math"
 	"math/big"
+	"slices"
 
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/array"
@@ -53,6 +54,14 @@ func (b *ColumnBuilder) Type() Type { return b.typ }
 
 // Len returns the number of values appended.
 func (b *ColumnBuilder) Len() int { return b.rows }
+
+// Grow makes room for n more values, though not for the bytes of strings.
+func (b *ColumnBuilder) Grow(n int) {
+	b.data = slices.Grow(b.data, (n*b.width+15)&^15)
+	if b.offsets != nil {
+		b.offsets = slices.Grow(b.offsets, n)
+	}
+}
 
 // AppendBool appends to a [Boolean] column.
 func (b *ColumnBuilder) AppendBool(v bool) {

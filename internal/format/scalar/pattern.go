@@ -13,6 +13,7 @@ import (
 type Pattern struct {
 	source string
 	parts  []part
+	strict bool // see [CompileStrictPattern]
 }
 
 // part is literal text, a run of one letter, or the [ or ] of an optional section.
@@ -23,8 +24,8 @@ type part struct {
 }
 
 const (
-	dateLetters   = "yMdDE"
-	clockLetters  = "HhmsSa"
+	dateLetters   = "yMdDEYwQ"
+	clockLetters  = "HhmsSakK"
 	offsetLetters = "XxZ"
 )
 
@@ -35,8 +36,10 @@ var longestRun = map[byte]int{
 
 // CompilePattern reads a pattern with the letters y u M d D E H h m s S a X x Z,
 // text in single quotes, and optional sections in square brackets.
-func CompilePattern(pattern string) (*Pattern, error) {
-	p := &Pattern{source: pattern}
+func CompilePattern(pattern string) (*Pattern, error) { return compilePattern(pattern, false) }
+
+func compilePattern(pattern string, strict bool) (*Pattern, error) {
+	p := &Pattern{source: pattern, strict: strict}
 	bad := func(problem string) *diag.Error { return diag.BadOption.Errorf("the pattern %q %s", pattern, problem) }
 	if pattern == "" {
 		return nil, bad("is empty").Fix("write one such as \"yyyy-MM-dd\"")
@@ -59,7 +62,7 @@ func CompilePattern(pattern string) (*Pattern, error) {
 		case 'a' <= lower(c) && lower(c) <= 'z':
 			after := strings.TrimLeft(rest, rest[:1])
 			run := rest[:len(rest)-len(after)]
-			if len(run) > longestRun[c] {
+			if len(run) > longestRun[c] && (!strict || len(run) > longestStrictRun[c]) {
 				return nil, bad("has "+run+", which is not supported").Fix("%s", letterFix(c))
 			}
 			if c == 'u' {
@@ -136,7 +139,7 @@ func (p *Pattern) detectable(kind table.Kind) bool {
 }
 
 func (p part) numeric() bool {
-	return strings.IndexByte("ydDHhmsS", p.letter) >= 0 || p.letter == 'M' && p.count <= 2
+	return strings.IndexByte("ydDHhmsSkK", p.letter) >= 0 || p.letter == 'M' && p.count <= 2
 }
 
 // Append writes t, at its own offset.
@@ -177,6 +180,19 @@ func (p *part) append(dst []byte, r *reading) []byte {
 		v = r.hour
 	case 'h':
 		v = (r.hour+11)%12 + 1
+	case 'k':
+		v = (r.hour+23)%24 + 1
+	case 'K':
+		v = r.hour % 12
+	case 'Q':
+		v = (r.month + 2) / 3
+	case 'w':
+		v = (r.endOfWeek().YearDay() + 6) / 7
+	case 'Y':
+		if v = r.endOfWeek().Year(); p.count != 2 {
+			return appendYear(dst, v, p.count)
+		}
+		v = max(v, -v) % 100
 	case 'm':
 		v = r.minute
 	case 's':

@@ -30,7 +30,8 @@ func (p *Pattern) parse(text []byte) (reading, bool) {
 			}
 		default:
 			// Numbers that touch can only be told apart by their widths.
-			packed := i > 0 && p.parts[i-1].numeric() || i+1 < len(p.parts) && p.parts[i+1].numeric()
+			packed := p.strict || i > 0 && p.parts[i-1].numeric() || i+1 < len(p.parts) && p.parts[i+1].numeric()
+			c.require(!p.strict || len(c.rest) > 0)
 			part.parse(&c, &v, packed)
 		}
 	}
@@ -73,8 +74,12 @@ func (p *part) parse(c *cursor, v *parsed, packed bool) {
 		v.yearDay = c.number(fewest, 3)
 	case 'E':
 		v.weekday = c.oneOf(7, func(i int) string { return p.name(time.Weekday(i).String()) })
-	case 'H', 'h':
+	case 'H', 'h', 'K':
 		v.hour = c.number(fewest, 2)
+	case 'k':
+		if v.hour = c.number(fewest, 2); v.hour == 24 {
+			v.hour = 0
+		}
 	case 'm':
 		v.minute = c.number(p.count, 2)
 	case 's':
