@@ -251,7 +251,7 @@ func (s *sink) judge(env connector.SinkEnv) {
 	}
 	if c.loadAside && !env.Amend {
 		for _, t := range s.targets {
-			s.traits.Exclusive = append(s.traits.Exclusive, placeOf(s.server, t.name()))
+			s.traits.Exclusive = append(s.traits.Exclusive, PlaceOf(s.server, t.name()))
 		}
 	}
 }
@@ -276,13 +276,13 @@ func (s *sink) MirrorKey(id table.ID) []string {
 // Places implements [connector.Locator].
 func (s *sink) Places() (places []connector.Place) {
 	for _, t := range s.targets {
-		c, place := t.config, connector.Place{Table: t.from.ID, Path: placeOf(s.server, t.name())}
+		c, place := t.config, connector.Place{Table: t.from.ID, Path: PlaceOf(s.server, t.name())}
 		place.Format = "with the markers in " + s.markers(s.scopeOf(t), nil).name.String()
 		if place.Clears = c.schemaMode == recreate || c.dataMode == dropData; c.loadAside {
 			place.Clears, place.Format = false, place.Format+", loaded aside"
 		}
 		if t.found != (table.ID{}) {
-			place.Found = placeOf(s.server, t.found)
+			place.Found = PlaceOf(s.server, t.found)
 		}
 		if t.method != executing {
 			places = append(places, place)

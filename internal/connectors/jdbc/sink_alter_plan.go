@@ -27,7 +27,7 @@ type alterPlan struct {
 
 func newAlterPlan(t *target, existing *table.Table, log *slog.Logger) *alterPlan {
 	shape := *t.shape
-	shape.ID, shape.Columns = existing.ID, slices.Clone(shape.Columns)
+	shape.ID, shape.Columns, shape.Constraints = existing.ID, slices.Clone(shape.Columns), slices.Clone(shape.Constraints)
 	return &alterPlan{target: t, Alteration: dialect.Alteration{Existing: existing, Shape: &shape}, log: log}
 }
 
@@ -106,7 +106,7 @@ func (p *alterPlan) carrier(origin, name, there string) (string, error) {
 func (p *alterPlan) change(i int, from, there string, was table.Column, named bool) {
 	to, now := &p.Shape.Columns[i], p.Existing.Columns[p.Existing.Index(from)]
 	if from == there {
-		to.Name = from
+		p.respell(to, from)
 	}
 	retype := named && !sameType(was, *to)
 	if retype && p.shared && !widens(now, *to) {
@@ -117,6 +117,24 @@ func (p *alterPlan) change(i int, from, there string, was table.Column, named bo
 		to.NotNull = to.NotNull || !was.NotNull // then it is the target's own
 		p.Columns = append(p.Columns, dialect.ColumnChange{From: from, To: i, Retype: retype})
 	}
+}
+
+// respell gives a column of the shape the name that the target has for it, in another case.
+func (p *alterPlan) respell(column *table.Column, name string) {
+	respelled := func(k table.Key) table.Key {
+		k.Columns = slices.Clone(k.Columns)
+		if part := slices.Index(k.Names(), column.Name); part >= 0 {
+			k.Columns[part].Name = name
+		}
+		return k
+	}
+	if p.Shape.PrimaryKey != nil {
+		p.Shape.PrimaryKey = new(respelled(*p.Shape.PrimaryKey))
+	}
+	for i, k := range p.Shape.Constraints {
+		p.Shape.Constraints[i] = respelled(k)
+	}
+	column.Name = name
 }
 
 func (p *alterPlan) add(i int, there string) {
@@ -180,6 +198,10 @@ func defaultOf(c table.Column) arrow.Array {
 		return cell
 	}
 	return nil
+}
+
+func sameColumn(a, b table.Column) bool {
+	return a.Name == b.Name && a.NotNull == b.NotNull && sameType(a, b)
 }
 
 func sameType(a, b table.Column) bool {

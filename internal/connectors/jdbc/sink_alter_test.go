@@ -3,6 +3,7 @@
 package jdbc_test
 
 import (
+	"fmt"
 	"testing"
 
 	"github.com/culvert-sync/culvert/internal/connector"
@@ -61,6 +62,18 @@ func TestAStoppedJobCatchesUpThroughChangesOfColumns(t *testing.T) {
 		m.change(v4, v4, table.Step{Action: table.Truncate})
 		m.write(v4, "+I 9 s 1 x NULL 1")
 		m.expect("SELECT no FROM bins", "9")
+	})
+}
+
+func TestATableOfTheUsersKeepsItsOwnColumnsAndSpelling(t *testing.T) {
+	dbtest.Each(t, func(t *testing.T, db *dbtest.DB) {
+		db.Exec(fmt.Sprintf("CREATE TABLE t (%s INT PRIMARY KEY, %s INT NOT NULL, extra INT DEFAULT 7, early VARCHAR(9))", db.Quote("ID"), db.Quote("V")))
+		v1, v2 := keyed("t", "id int", "v int !"), keyed("t", "id bigint", "v int", "early text9 =set", "late bool ! =true")
+		m := newMirror(t, db, "", v1)
+		m.write(v1, "+I 1 5")
+		m.change(v1, v2, retype("id"), add("early"), add("late"))
+		m.write(v2, "+I 5000000000 NULL x true")
+		m.expect(fmt.Sprintf("SELECT %s, %s, extra, early FROM t WHERE late ORDER BY 1", db.Quote("ID"), db.Quote("V")), "1|5|7|set\n5000000000|NULL|7|x")
 	})
 }
 

@@ -22,7 +22,7 @@ func (l *load) apply(ctx context.Context, rows []int, hopeful bool) error {
 	case l.method == appending, b.Kinds == nil && (hopeful || l.bare || l.method == updating || l.method == inserting):
 		return conn.Insert(ctx, pick(b, rows))
 	}
-	for len(rows) > 0 {
+	for first := true; len(rows) > 0; first = false {
 		if l.startsMove(rows) {
 			if err := l.move(ctx, rows[0], rows[1]); err != nil {
 				return err
@@ -30,7 +30,7 @@ func (l *load) apply(ctx context.Context, rows []int, hopeful bool) error {
 			rows = rows[1:]
 		}
 		var net changes
-		net, rows = l.fold(rows, hopeful)
+		net, rows = l.fold(rows, hopeful, first)
 		for _, step := range []struct {
 			rows  []int
 			write func(context.Context, *table.Batch) error
@@ -60,10 +60,10 @@ type outcome struct {
 // fold takes as many rows as can be written together, and returns the rest. Upserts
 // keep the last row of each key. Plain INSERTs and UPDATEs each count, and so does
 // every change of a linked table, so they stop at a key that comes again.
-func (l *load) fold(rows []int, hopeful bool) (net changes, rest []int) {
+func (l *load) fold(rows []int, hopeful, first bool) (net changes, rest []int) {
 	b, keys := l.converted, l.rowKeys()
 	size := len(rows)
-	if l.linked || b.Unchanged != nil || !l.method.repeatable() { // the run may be short
+	if l.linked || !l.method.repeatable() || !first { // the run may be short
 		size = min(size, 64)
 	}
 	places, outcomes := make(map[string]int, size), make([]outcome, 0, size)

@@ -115,7 +115,7 @@ func (l *load) convert(ctx context.Context) error {
 			return err
 		}
 	}
-	l.arrived, l.refused = join(l.batches), map[int]bool{}
+	l.arrived, l.refused = table.Join(l.batches), map[int]bool{}
 	if l.arrived.Unchanged != nil && !l.method.mirrors() && l.lacksCells() {
 		return diag.NotSupported.Errorf("changes of %s lack some of their values, so they can only be applied by key", l.from.ID).
 			Fix("give the table REPLICA IDENTITY FULL, or let the sink upsert")
@@ -243,20 +243,6 @@ func (se *session) try(ctx context.Context, write func() error) (*dialect.RowErr
 		return nil, err
 	}
 	return refusal, nil
-}
-
-// join returns the rows of batches of one table as one batch.
-func join(batches []*table.Batch) *table.Batch {
-	if len(batches) == 1 {
-		return batches[0]
-	}
-	all := table.NewBuilder(batches[0].Table)
-	for _, b := range batches {
-		for row := range b.Rows {
-			all.AppendRow(b, row)
-		}
-	}
-	return all.Finish()
 }
 
 // pick returns the given rows, which ascend, and copies them only if it must.

@@ -109,7 +109,7 @@ func (w *writer) Write(ctx context.Context, b *table.Batch) error {
 	if l.linked {
 		// Joining its earlier rows would take these past those of another table.
 		if len(l.batches) > 0 && w.lastLinked != l {
-			if err := w.flush(ctx); err != nil {
+			if err := w.flushPairs(ctx); err != nil {
 				return err
 			}
 		}
@@ -119,14 +119,19 @@ func (w *writer) Write(ctx context.Context, b *table.Batch) error {
 	if w.size < flushSize || w.evolves && b.Kinds != nil && w.size < logFlushSize {
 		return nil
 	}
-	// The first half of an update waits for the second, or it would be taken for a delete.
+	return w.flushPairs(ctx)
+}
+
+// flushPairs flushes before a checkpoint. The first half of an update waits for the
+// second, or it would be taken for a delete.
+func (w *writer) flushPairs(ctx context.Context) error {
 	halves := map[*load]*table.Batch{}
 	for _, l := range w.waiting {
 		if last := l.batches[len(l.batches)-1]; last.Kind(last.Rows-1) == table.UpdateBefore {
 			l.batches[len(l.batches)-1], halves[l] = last.Slice(0, last.Rows-1), last.Take([]int32{int32(last.Rows - 1)})
 		}
 	}
-	err = w.flush(ctx)
+	err := w.flush(ctx)
 	for l, half := range halves {
 		w.queue(l, half)
 	}
@@ -148,7 +153,7 @@ func (w *writer) loadOf(ctx context.Context, from *table.Table) (*load, error) {
 	case t == nil:
 		return nil, diag.NotSupported.Errorf("the Jdbc sink cannot write %s, which it was not planned for", from.ID)
 	case l == nil:
-	case l.from == from || l.from.RowType().Equal(from.RowType()) && slices.Equal(ownKey(l.from), ownKey(from)):
+	case l.from == from || slices.EqualFunc(l.from.Columns, from.Columns, sameColumn) && slices.Equal(ownKey(l.from), ownKey(from)):
 		return l, nil
 	default:
 		if err := w.flush(ctx); err != nil {
