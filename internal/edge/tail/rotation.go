@@ -52,12 +52,17 @@ func numbered(log, other string, inner bool) bool {
 
 // familyOf returns the log among names that path is a numbered generation of, or path.
 func familyOf(path string, names map[string]bool) string {
-	if last := path[len(path)-1]; '0' <= last && last <= '9' {
-		if log := endInSerial.ReplaceAllString(path, ""); names[log] {
-			return log
-		}
+	if log := withoutSerial(path); names[log] {
+		return log
 	}
 	return path
+}
+
+func withoutSerial(path string) string {
+	if last := path[len(path)-1]; last < '0' || last > '9' {
+		return path
+	}
+	return endInSerial.ReplaceAllString(path, "")
 }
 
 // list returns what a directory holds. It is only a place to try, so one that
@@ -222,7 +227,7 @@ func (s *scan) addMissed(before, live *file) bool {
 // copytruncate: it is young, is named after a log, and holds only what that
 // does. Reading it now would send those lines twice.
 func (s *scan) mayBeCopy(e entry) bool {
-	if s.now.Sub(time.Unix(0, max(e.modified, e.id.Birth))) > s.cfg.RotateWait {
+	if e.size > 0 && s.now.Sub(time.Unix(0, max(e.modified, e.id.Birth))) > s.cfg.RotateWait {
 		return false
 	}
 	for i := len(filepath.Dir(e.path)) + 2; i < len(e.path); i++ {

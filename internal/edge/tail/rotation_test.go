@@ -379,7 +379,8 @@ func TestRandomRotationsLoseAndRepeatNothing(t *testing.T) {
 					n := 1 + random.IntN(1+random.IntN(2)*800)
 					_, text := numberedLines(log, written[log]+1, written[log]+n)
 					written[log] += n
-					half := random.IntN(len(text))
+					// Less than a line would not tell one generation from the next.
+					half := max(random.IntN(len(text)), strings.IndexByte(text, '\n'))
 					r.write(log, text[:half])
 					if random.IntN(2) == 0 {
 						poll()

@@ -27,14 +27,15 @@ type scan struct {
 	dirs    map[string][]entry // listed so far
 	latest  map[string]*file   // the newest generation of each Name
 	emptied map[identity]*file // files that started over, and the generation that they held
-	left    []*file            // those that this scan found to have left their Name
+	left    map[string]bool    // the Names that this scan found to be rotated
 }
 
 func (t *Tailer) scan() {
 	t.rescan, t.nextScan = false, t.now.Add(t.cfg.ScanInterval)
 	s := scan{
 		Tailer: t, matches: make(map[identity]entry, len(t.files)), skipOld: map[identity]bool{},
-		dirs: map[string][]entry{}, emptied: map[identity]*file{}, latest: make(map[string]*file, len(t.files)),
+		dirs: map[string][]entry{}, emptied: map[identity]*file{},
+		left: map[string]bool{}, latest: make(map[string]*file, len(t.files)),
 	}
 	s.match()
 	for _, f := range t.files {
@@ -142,7 +143,7 @@ func (s *scan) move(f *file, path string) {
 		return
 	}
 	if !f.rotated() {
-		s.left = append(s.left, f)
+		s.left[f.Name] = true
 	}
 	f.Path, f.moved, f.changed, f.dirty = path, s.now, s.now, true
 	if f.matched && !akin(f.Name, path) && !akin(f.Target, path) && resolve(path) != f.Target {
@@ -157,7 +158,8 @@ func (s *scan) truncated(f *file, live bool) {
 		s.emptied[f.ID] = f
 	}
 	if len(f.Head) == 0 {
-		s.forget(f)
+		s.end(f)
+		s.identify(f, identity{})
 		return
 	}
 	if live {
@@ -189,7 +191,7 @@ func (s *scan) lose(f *file, how string) {
 // expire forgets a file that has been gone for long.
 func (s *scan) expire(f *file) {
 	gone := s.now.Sub(time.Unix(f.Gone, 0))
-	if !f.pending.any() && (f.ID == identity{} || gone > keepUnmounted || gone > keepGone && len(s.list(filepath.Dir(f.Target))) > 0) {
+	if !f.pending.any() && (gone > keepUnmounted || gone > keepGone && len(s.list(filepath.Dir(f.Target))) > 0) {
 		s.forget(f)
 	}
 }
@@ -209,8 +211,13 @@ func (s *scan) addNew() {
 		}
 	}
 	// Generations that came and went unseen go before the one that is there now.
-	for _, f := range s.left {
-		if !names[f.Name] {
+	for _, e := range fresh {
+		if log := withoutSerial(e.path); log != e.path && s.latest[log] != nil {
+			s.left[log] = true
+		}
+	}
+	for name := range s.left {
+		if f := s.latest[name]; f != nil && f.rotated() && !names[name] {
 			s.addMissed(f, nil)
 		}
 	}
@@ -246,6 +253,9 @@ func (s *scan) addSuccessor(before *file, e entry) {
 	case s.addMissed(before, f):
 		f.Family = before.Family
 		s.add(f)
+		if before.ID == (identity{}) && !before.pending.any() {
+			s.forget(before)
+		}
 	default:
 		s.close(f)
 	}
