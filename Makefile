@@ -3,8 +3,9 @@ export PATH := $(PATH):$(CURDIR)/.tools/duckdb/bin:$(CURDIR)/.tools/golangci-lin
 
 .PHONY: build test lint cross docs bench tools
 
-build: ## bin/culvert
-	go build -trimpath -o bin/ ./cmd/...
+build: ## bin/culvert and bin/culvert-agent, which is copied to many hosts and so has no debug tables
+	go build -trimpath -o bin/ ./cmd/culvert
+	go build -trimpath -ldflags="-s -w" -o bin/ ./cmd/culvert-agent
 
 test: tools ## every test, after installing the programs that they need
 	go test -timeout 20m ./...

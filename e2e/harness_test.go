@@ -22,16 +22,16 @@ import (
 	"github.com/culvert-sync/culvert/internal/testkit/dbtest"
 )
 
-var binary string
+var binary, agentBinary string
 
 func TestMain(m *testing.M) {
 	dir, err := os.MkdirTemp("", "culvert-e2e")
 	if err != nil {
 		panic(err)
 	}
-	binary = filepath.Join(dir, "culvert")
+	binary, agentBinary = filepath.Join(dir, "culvert"), filepath.Join(dir, "culvert-agent")
 	code := 1
-	if out, err := exec.Command("go", "build", "-o", binary, "../cmd/culvert").CombinedOutput(); err != nil {
+	if out, err := exec.Command("go", "build", "-o", dir, "../cmd/...").CombinedOutput(); err != nil {
 		fmt.Printf("%v\n%s", err, out)
 	} else {
 		code = m.Run()

@@ -1,14 +1,18 @@
 package agent
 
 import (
+	"bufio"
 	"bytes"
+	"errors"
 	"fmt"
 	"io"
 	"net"
-	"net/http"
+	"net/textproto"
 	"os"
 	"strings"
 	"time"
+
+	"golang.org/x/sync/errgroup"
 
 	"github.com/culvert-sync/culvert/internal/diag"
 	"github.com/culvert-sync/culvert/internal/edge/tail"
@@ -18,30 +22,68 @@ import (
 // mostFileSeries bounds the files that get a series of their own.
 const mostFileSeries = 200
 
-// serveMetrics writes Prometheus's text format by hand, since its client library
-// would make the agent half as large again.
+// serveMetrics answers scrapes by hand, since net/http and Prometheus's client would
+// make the agent much larger, for one page that is asked for in one way.
 func (a *Agent) serveMetrics(address string) (stop func(), _ error) {
 	listener, err := net.Listen("tcp", address)
 	if err != nil {
 		return nil, diag.AgentFailed.Errorf("cannot serve metrics: %w", err).Fix("choose another metrics.listen")
 	}
-	mux := http.NewServeMux()
-	mux.HandleFunc("GET /metrics", func(w http.ResponseWriter, _ *http.Request) {
-		var page bytes.Buffer
-		if s := a.current.Load(); s == nil {
-			http.Error(w, "the WAL is being opened", http.StatusServiceUnavailable)
-		} else if err := s.writeMetrics(&page); err != nil {
-			http.Error(w, err.Error(), http.StatusServiceUnavailable)
-		} else {
-			w.Header().Set("Content-Type", "text/plain; version=0.0.4; charset=utf-8")
-			_, _ = page.WriteTo(w) // the scraper notices
+	go func() {
+		const mostScrapes = 16
+		var scrapes errgroup.Group
+		scrapes.SetLimit(mostScrapes)
+		for {
+			if conn, err := listener.Accept(); err == nil {
+				scrapes.Go(func() error { return errors.Join(a.answerScrape(conn), conn.Close()) })
+			} else if errors.Is(err, net.ErrClosed) {
+				return
+			} else {
+				time.Sleep(time.Second) // out of file descriptors, most likely
+			}
 		}
-	})
-	const patience = 30 * time.Second
-	server := &http.Server{Handler: mux, ReadTimeout: patience, WriteTimeout: patience, MaxHeaderBytes: 16 << 10}
-	go server.Serve(listener) //nolint:errcheck // ends at Close
+	}()
 	a.Log.Info("serving metrics", "url", "http://"+listener.Addr().String()+"/metrics")
-	return func() { _ = server.Close() }, nil
+	return func() { _ = listener.Close() }, nil
+}
+
+// answerScrape serves one HTTP request.
+func (a *Agent) answerScrape(conn net.Conn) error {
+	const patience, mostBytes = 10 * time.Second, 16 << 10
+	if err := conn.SetDeadline(time.Now().Add(patience)); err != nil {
+		return err
+	}
+	in := textproto.NewReader(bufio.NewReader(io.LimitReader(conn, mostBytes)))
+	line, err := in.ReadLine()
+	if err == nil {
+		_, err = in.ReadMIMEHeader()
+	}
+	method, rest, _ := strings.Cut(line, " ")
+	target, _, _ := strings.Cut(rest, " ")
+	path, _, _ := strings.Cut(target, "?")
+
+	status, page := "200 OK", &bytes.Buffer{}
+	switch s := a.current.Load(); {
+	case err != nil:
+		status = "400 Bad Request"
+	case path != "/metrics":
+		status, page = "404 Not Found", bytes.NewBufferString("see /metrics\n")
+	case method != "GET" && method != "HEAD":
+		status = "405 Method Not Allowed"
+	case s == nil:
+		status, page = "503 Service Unavailable", bytes.NewBufferString("the WAL is being opened\n")
+	default:
+		if err := s.writeMetrics(page); err != nil {
+			status, page = "503 Service Unavailable", bytes.NewBufferString(err.Error()+"\n")
+		}
+	}
+	head := fmt.Sprintf("HTTP/1.1 %s\r\nAllow: GET, HEAD\r\nConnection: close\r\nContent-Length: %d\r\n"+
+		"Content-Type: text/plain; version=0.0.4; charset=utf-8\r\n\r\n", status, page.Len())
+	if method == "HEAD" {
+		page.Reset()
+	}
+	_, err = conn.Write(append([]byte(head), page.Bytes()...))
+	return err
 }
 
 func (s *spool) writeMetrics(out io.Writer) error {

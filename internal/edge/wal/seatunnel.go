@@ -12,7 +12,7 @@ import (
 )
 
 // takeOver replaces the WAL of SeaTunnel's agent with one of ours that has its
-// undelivered events and its file positions. The old file is kept.
+// undelivered events. The old file is kept.
 func takeOver(ctx context.Context, path string, log *slog.Logger) error {
 	// Leaving SQLite's WAL mode puts everything in the one file, and fails if that is in use.
 	old, err := connect(path, "journal_mode(DELETE)")
@@ -26,10 +26,7 @@ func takeOver(ctx context.Context, path string, log *slog.Logger) error {
 		if err := importEvents(ctx, old, c, "status IN ('PENDING', 'SENDING')", 0); err != nil {
 			return err
 		}
-		if err := importEvents(ctx, old, c, "status = 'DEAD'", 1); err != nil {
-			return err
-		}
-		return importPositions(ctx, old, c)
+		return importEvents(ctx, old, c, "status = 'DEAD'", 1)
 	}, func() error {
 		if err := old.Close(); err != nil {
 			return err
@@ -41,7 +38,8 @@ func takeOver(ctx context.Context, path string, log *slog.Logger) error {
 		return diag.WALFailed.Errorf("cannot take over SeaTunnel's WAL: %s", err.Error()).
 			Fix("stop SeaTunnel's agent, or move the file away to start without it")
 	}
-	log.Info("took over SeaTunnel's WAL", "events", taken.Live.Events, "dead", taken.Dead.Events, "kept_as", path+importedSuffix)
+	log.Warn("took over the events in SeaTunnel's WAL, but not its file positions: input.read-from-beginning says where reading starts",
+		"events", taken.Live.Events, "dead", taken.Dead.Events, "kept_as", path+importedSuffix)
 	return nil
 }
 
@@ -71,5 +69,3 @@ func importEvents(ctx context.Context, old *sql.DB, c *change, where string, ref
 	}
 	return flush()
 }
-
-func importPositions(ctx context.Context, old *sql.DB, c *change) error { return nil }
