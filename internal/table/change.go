@@ -1,6 +1,9 @@
 package table
 
-import "strings"
+import (
+	"slices"
+	"strings"
+)
 
 // Change is a schema change or a truncate. It travels in order with the rows:
 // batches before it belong to Before, batches after it to After.
@@ -30,6 +33,11 @@ type Step struct {
 	Action Action
 	From   string
 	To     string
+}
+
+// Truncates reports whether the change removes all rows.
+func (c *Change) Truncates() bool {
+	return slices.ContainsFunc(c.Steps, func(s Step) bool { return s.Action == Truncate })
 }
 
 // String lists the steps, such as "add column zone, rename column qty to amount".

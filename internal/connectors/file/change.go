@@ -2,7 +2,6 @@ package file
 
 import (
 	"context"
-	"slices"
 
 	"github.com/culvert-sync/culvert/internal/diag"
 	"github.com/culvert-sync/culvert/internal/table"
@@ -10,9 +9,9 @@ import (
 
 // Change implements [connector.Changer]. The next batch brings the new columns.
 func (w *writer) Change(_ context.Context, c *table.Change) error {
-	if slices.ContainsFunc(c.Steps, func(s table.Step) bool { return s.Action == table.Truncate }) {
+	if c.Truncates() {
 		return diag.SchemaChangeRefused.Errorf("%s was truncated, and files that are published cannot be", c.Before.ID).
-			Fix("resume the job with truncates skipped at the source")
+			Fix("resume the job with debezium { skipped.operations = t } in the source")
 	}
 	return nil
 }

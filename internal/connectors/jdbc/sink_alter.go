@@ -16,7 +16,7 @@ import (
 // transaction of its own, so that a repeat finds nothing left to do.
 func (w *writer) Change(ctx context.Context, c *table.Change) error {
 	planned := w.byID[c.After.ID]
-	truncates := slices.ContainsFunc(c.Steps, func(s table.Step) bool { return s.Action == table.Truncate })
+	truncates := c.Truncates()
 	switch {
 	case planned == nil:
 		return diag.SchemaChangeRefused.Errorf("%s became %s, which the sink was not planned for", c.Before.ID, c.After.ID)
@@ -25,7 +25,7 @@ func (w *writer) Change(ctx context.Context, c *table.Change) error {
 			Fix("remove `query` to have statements generated, or turn schema changes off at the source")
 	case truncates && planned.shared:
 		return diag.SchemaChangeRefused.Errorf("%s was truncated, and other tables share its target %s, whose rows a truncate would remove too", c.Before.ID, planned.name()).
-			Fix("delete its rows from the target yourself, and resume the job with truncates skipped at the source")
+			Fix("delete its rows from the target yourself, and resume the job with debezium { skipped.operations = t } in the source")
 	}
 	t, err := planned.version(c.After, w.server)
 	if err != nil {

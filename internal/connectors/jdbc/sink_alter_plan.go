@@ -69,7 +69,7 @@ func (p *alterPlan) follow(c *table.Change) error {
 		}
 		was := c.Before.Index(origin)
 		if was < 0 {
-			p.add(i, there)
+			p.add(i, there, c.Truncates())
 			continue
 		}
 		from, err := p.carrier(origin, column.Name, there)
@@ -137,10 +137,10 @@ func (p *alterPlan) respell(column *table.Column, name string) {
 	column.Name = name
 }
 
-func (p *alterPlan) add(i int, there string) {
+func (p *alterPlan) add(i int, there string, emptied bool) {
 	column := &p.Shape.Columns[i]
 	value := defaultOf(*column)
-	if value == nil && (column.Default != nil || column.NotNull) {
+	if value == nil && !emptied && (column.Default != nil || column.NotNull) {
 		diag.Log(p.log, diag.TableMismatch.Warnf("the log does not tell what older rows of %s hold in the new column %q, so in %s they hold null", p.from.ID, column.Name, p.name()).
 			Fix("if the table had rows, resume the job with --resnapshot %s", p.from.ID))
 	}
