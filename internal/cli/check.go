@@ -9,7 +9,6 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/culvert-sync/culvert/internal/connector"
 	"github.com/culvert-sync/culvert/internal/diag"
 	"github.com/culvert-sync/culvert/internal/job"
 	"github.com/culvert-sync/culvert/internal/table"
@@ -122,25 +121,14 @@ func (a *app) printTables(tables []*table.Table) {
 // probe tests every plugin that can be tested, and reports whether all passed.
 func (a *app) probe(ctx context.Context, plan *job.Plan) bool {
 	passed := true
-	test := func(v job.Vertex, prober connector.Prober) {
-		if prober == nil {
-			return
-		}
-		if err := prober.Probe(ctx); err != nil {
-			a.printProblem(diag.From(fmt.Errorf("%s: %w", v, err), diag.PluginFailed).At(v.Pos), nil)
-			passed = false
-			return
-		}
-		a.printf("%s is reachable\n", v)
-	}
 	fmt.Fprintln(a.stdout)
-	for _, source := range plan.Sources {
-		prober, _ := source.Impl.(connector.Prober)
-		test(source.Vertex, prober)
-	}
-	for _, sink := range plan.Sinks {
-		prober, _ := sink.Impl.(connector.Prober)
-		test(sink.Vertex, prober)
+	for v, problems := range plan.Probe(ctx) {
+		for _, problem := range problems {
+			a.printProblem(problem, nil)
+		}
+		if passed = passed && problems == nil; problems == nil {
+			a.printf("%s is reachable\n", v)
+		}
 	}
 	return passed
 }

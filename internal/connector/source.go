@@ -119,6 +119,10 @@ type ReaderEnv struct {
 	Inbox Inbox
 	// SetsAside is set if the job has a dead-letter sink. If not, [Chunk.Bad] fails it.
 	SetsAside bool
+	// Epoch is that of this attempt of the lane.
+	Epoch Epoch
+	// Leaks is set if a sink keeps rows that an earlier attempt sent past its last checkpoint.
+	Leaks bool
 	// Report, which is never nil, replaces what the job's progress shows of this reader.
 	Report func(Report)
 }
@@ -129,6 +133,15 @@ type Report struct {
 	Position string // for people: "binlog.000012:4410", "[::]:9876, 3 agents"
 	// Lag is how old the newest row read was upstream. It is 0 once caught up.
 	Lag time.Duration
+	// Peers are the senders that are connected. The slice is not changed afterwards.
+	Peers []Peer
+}
+
+// Peer is a sender that is connected to a reader.
+type Peer struct {
+	ID, Host string // as it gave them, if it did
+	Address  string
+	Since    time.Time
 }
 
 // Inbox is durable room in the ledger for what an upstream hands over and then

@@ -80,8 +80,8 @@ func (c *connection) server(dialects []dialect.Dialect, env connector.Env, use f
 	return server, d.Name
 }
 
-// placeOf is the [connector.Place] path of a resolved table.
-func placeOf(server dialect.Server, name table.ID) string {
+// PlaceOf is the [connector.Place] path of a resolved table.
+func PlaceOf(server dialect.Server, name table.ID) string {
 	if file := server.File(); file != "" {
 		return localpath.Real(file) + "/" + name.Name
 	}

@@ -38,7 +38,7 @@ type source struct {
 func (s *source) Places() (places []connector.Place) {
 	for _, in := range s.inputs {
 		if in.query == "" {
-			places = append(places, connector.Place{Table: in.out.ID, Path: placeOf(s.server, in.name)})
+			places = append(places, connector.Place{Table: in.out.ID, Path: PlaceOf(s.server, in.name)})
 		}
 	}
 	return places
@@ -115,8 +115,8 @@ func (s *source) Traits() connector.SourceTraits {
 
 // Probe implements [connector.Prober]. It finds tables that may be described but not read.
 func (s *source) Probe(ctx context.Context) error {
-	session := &sourceSession{server: s.server}
-	defer session.close()
+	session := &dialect.Session{Server: s.server}
+	defer session.Close()
 	for _, in := range s.inputs {
 		if err := in.probe(ctx, session); err != nil {
 			return err
@@ -126,9 +126,9 @@ func (s *source) Probe(ctx context.Context) error {
 }
 
 // probe runs the input's statement for no rows.
-func (in *sourceInput) probe(ctx context.Context, session *sourceSession) error {
-	return in.blame(session.do(ctx, in.scope, func(conn dialect.Conn) error {
-		_, err := conn.Values(ctx, in.rows(session.server, "").And(sourceNoRows()).Select(), in.columns)
+func (in *sourceInput) probe(ctx context.Context, session *dialect.Session) error {
+	return in.blame(session.Do(ctx, in.scope, func(conn dialect.Conn) error {
+		_, err := conn.Values(ctx, in.rows(session.Server, "").And(sourceNoRows()).Select(), in.columns)
 		return err
 	}))
 }
@@ -182,49 +182,4 @@ func (in *sourceInput) rows(syntax dialect.Syntax, slice string) split.Relation 
 		r = r.And(split.OrNull(split.All(split.Test(b.column, ">= "+b.lower), split.Test(b.column, "<= "+b.upper)), b.column))
 	}
 	return r
-}
-
-// sourceSession is at most one connection, opened when it is needed.
-type sourceSession struct {
-	server dialect.Server
-	scope  string
-	conn   dialect.Conn
-}
-
-// do runs work that is safe to repeat.
-func (s *sourceSession) do(ctx context.Context, scope string, work func(dialect.Conn) error) error {
-	return s.try(ctx, scope, work, func() bool { return true })
-}
-
-// try runs work. A connection may have died while it was idle, so if an old one
-// fails and repeatable agrees, a new one gets the work at once.
-func (s *sourceSession) try(ctx context.Context, scope string, work func(dialect.Conn) error, repeatable func() bool) error {
-	if s.scope != scope {
-		s.close()
-	}
-	for {
-		old := s.conn != nil
-		if !old {
-			conn, err := s.server.Connect(ctx, scope)
-			if err != nil {
-				return err
-			}
-			s.conn, s.scope = conn, scope
-		}
-		err := work(s.conn)
-		if err == nil {
-			return nil
-		}
-		s.close()
-		if !old || !diag.IsTransient(err) || ctx.Err() != nil || !repeatable() {
-			return err
-		}
-	}
-}
-
-func (s *sourceSession) close() {
-	if s.conn != nil {
-		_ = s.conn.Close() // it wrote nothing
-		s.conn = nil
-	}
 }

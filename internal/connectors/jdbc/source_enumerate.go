@@ -15,7 +15,7 @@ import (
 type sourceEnumerator struct {
 	*source
 	pool    connector.Pool
-	session sourceSession
+	session dialect.Session
 	views   map[string]sourceView // by scope
 	state   sourceState
 	pending []connector.Split
@@ -29,14 +29,14 @@ type sourceView struct {
 }
 
 func (s *source) Enumerate(ctx context.Context, pool connector.Pool) error {
-	e := &sourceEnumerator{source: s, pool: pool, session: sourceSession{server: s.server}, views: map[string]sourceView{}}
+	e := &sourceEnumerator{source: s, pool: pool, session: dialect.Session{Server: s.server}, views: map[string]sourceView{}}
 	defer e.close()
 	if err := e.resume(ctx); err != nil {
 		return err
 	}
 	for _, in := range s.inputs {
 		for progress := e.state.Tables[in.id()]; !progress.Done; {
-			if err := e.session.do(ctx, in.scope, func(conn dialect.Conn) error { return e.cut(ctx, conn, in, progress) }); err != nil {
+			if err := e.session.Do(ctx, in.scope, func(conn dialect.Conn) error { return e.cut(ctx, conn, in, progress) }); err != nil {
 				return in.blame(err)
 			}
 			// The first splits go at once. Later ones share a disk sync while lanes are busy.
@@ -47,7 +47,7 @@ func (s *source) Enumerate(ctx context.Context, pool connector.Pool) error {
 			}
 		}
 	}
-	e.session.close()
+	e.session.Close()
 	if err := e.flush(ctx); err != nil || len(e.views) == 0 {
 		return err
 	}
@@ -56,7 +56,7 @@ func (s *source) Enumerate(ctx context.Context, pool connector.Pool) error {
 }
 
 func (e *sourceEnumerator) close() {
-	e.session.close()
+	e.session.Close()
 	for _, view := range e.views {
 		_ = view.holder.Close() // it wrote nothing
 	}
@@ -79,7 +79,7 @@ func (e *sourceEnumerator) resume(ctx context.Context) (err error) {
 	}
 	for _, id := range slices.Sorted(maps.Keys(e.state.Tables)) {
 		if e.state.Tables[id] == nil {
-			return sourceDamaged("state")
+			return split.Damaged("state")
 		}
 		if _, err := e.storedInput(id, e.state.Tables[id].Shape); err != nil {
 			return err

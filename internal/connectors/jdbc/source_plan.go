@@ -16,7 +16,7 @@ type sourcePlanner struct {
 	*sourceConfig
 	source  *source
 	catalog string
-	session sourceSession
+	session dialect.Session
 }
 
 // Plan implements [connector.SourceConfig].
@@ -36,9 +36,9 @@ func (c *sourceConfig) Plan(ctx context.Context, env connector.SourceEnv) (conne
 	case env.Offline:
 		return nil, connector.ErrOffline
 	}
-	p := &sourcePlanner{sourceConfig: c, source: newSource(server, env.Log, env.Lanes), catalog: catalog, session: sourceSession{server: server}}
+	p := &sourcePlanner{sourceConfig: c, source: newSource(server, env.Log, env.Lanes), catalog: catalog, session: dialect.Session{Server: server}}
 	p.source.pace = env.RowsPerSecond
-	defer p.session.close()
+	defer p.session.Close()
 	// A table that has an entry of its own is read by that, and not by a pattern.
 	for _, patterns := range []bool{false, true} {
 		for _, e := range c.entries() {
@@ -128,7 +128,7 @@ func (p *sourcePlanner) match(ctx context.Context, path string) ([]table.ID, err
 }
 
 func (p *sourcePlanner) tables(ctx context.Context, beside table.ID) (names []table.ID, err error) {
-	err = p.session.do(ctx, p.source.server.Scope(beside), func(conn dialect.Conn) (err error) {
+	err = p.session.Do(ctx, p.source.server.Scope(beside), func(conn dialect.Conn) (err error) {
 		names, err = conn.Tables(ctx, beside)
 		return err
 	})
@@ -136,7 +136,7 @@ func (p *sourcePlanner) tables(ctx context.Context, beside table.ID) (names []ta
 }
 
 func (p *sourcePlanner) describe(ctx context.Context, name table.ID) (d *dialect.Description, err error) {
-	err = p.session.do(ctx, p.source.server.Scope(name), func(conn dialect.Conn) (err error) {
+	err = p.session.Do(ctx, p.source.server.Scope(name), func(conn dialect.Conn) (err error) {
 		d, err = conn.Describe(ctx, name)
 		return err
 	})
@@ -160,7 +160,7 @@ func (p *sourcePlanner) input(ctx context.Context, e *sourceEntry, described *di
 	} else {
 		in.scope = server.Scope(server.Resolve(table.ID{}))
 		var columns []table.Column
-		err := p.session.do(ctx, in.scope, func(conn dialect.Conn) (err error) {
+		err := p.session.Do(ctx, in.scope, func(conn dialect.Conn) (err error) {
 			columns, err = conn.DescribeQuery(ctx, e.query+"\n")
 			return err
 		})

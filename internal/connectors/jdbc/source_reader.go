@@ -15,7 +15,7 @@ import (
 type sourceReader struct {
 	source   *source
 	env      connector.ReaderEnv
-	session  sourceSession
+	session  dialect.Session
 	replaced []*sourceReplaced
 	viewless []*sourceInput // those that it has warned of
 }
@@ -29,7 +29,7 @@ type sourceReplaced struct {
 }
 
 func (s *source) Open(_ context.Context, env connector.ReaderEnv) (connector.Reader, error) {
-	return &sourceReader{source: s, env: env, session: sourceSession{server: s.server}}, nil
+	return &sourceReader{source: s, env: env, session: dialect.Session{Server: s.server}}, nil
 }
 
 func (r *sourceReader) Read(ctx context.Context, part connector.Split, send connector.Send) error {
@@ -52,7 +52,7 @@ func (r *sourceReader) Read(ctx context.Context, part connector.Split, send conn
 
 	var sent bool
 	var refused error // by send, which is no fault of the database
-	err = r.session.try(ctx, in.scope, func(conn dialect.Conn) error {
+	err = r.session.Try(ctx, in.scope, func(conn dialect.Conn) error {
 		into := dialect.NewReceiver(in.out, r.env.BatchRows, r.env.BatchBytes, func(b *table.Batch, bad []connector.BadRow) error {
 			chunk := connector.Chunk{Bad: bad}
 			if sent = true; b.Rows > 0 {
@@ -138,6 +138,6 @@ func (r *sourceReader) Close() error {
 			tally.log(r.env.Log, "in all")
 		}
 	}
-	r.session.close()
+	r.session.Close()
 	return nil
 }

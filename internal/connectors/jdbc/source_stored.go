@@ -3,7 +3,6 @@ package jdbc
 import (
 	"crypto/sha256"
 	"encoding/hex"
-	"encoding/json"
 	"fmt"
 
 	"github.com/culvert-sync/culvert/internal/connectors/jdbc/split"
@@ -45,37 +44,10 @@ type sourceProgress struct {
 	Done   bool          `json:"done,omitempty"`
 }
 
-type sourceEnvelope[T any] struct {
-	Version int `json:"v"`
-	Data    T   `json:"data"`
-}
+func sourceEncode[T any](data T) []byte { return split.Store(sourceVersion, data) }
 
-func sourceEncode[T any](data T) []byte {
-	out, err := json.Marshal(sourceEnvelope[T]{sourceVersion, data})
-	if err != nil {
-		panic(err) // the stored types hold only text and integers
-	}
-	return out
-}
-
-// sourceDecode reads what sourceEncode wrote. No bytes give the zero value.
 func sourceDecode[T any](what string, raw []byte) (T, error) {
-	var stored sourceEnvelope[T]
-	if len(raw) == 0 {
-		return stored.Data, nil
-	}
-	switch err := json.Unmarshal(raw, &stored); {
-	case stored.Version > sourceVersion:
-		return stored.Data, diag.SourceStateUnreadable.Errorf("the stored %s has version %d, and this Culvert reads up to %d", what, stored.Version, sourceVersion).
-			Fix("run the job with the newer Culvert that wrote it")
-	case err != nil || stored.Version < 1:
-		return stored.Data, sourceDamaged(what)
-	}
-	return stored.Data, nil
-}
-
-func sourceDamaged(what string) error {
-	return diag.SourceStateUnreadable.Errorf("the stored %s is damaged, or belongs to another plugin", what)
+	return split.Load[T](sourceVersion, what, raw)
 }
 
 // sourceDigest stands in for text that may hold a secret.

@@ -86,7 +86,7 @@ func (e *sourceEnumerator) fixWindow(ctx context.Context, in *sourceInput, remem
 		return nil, err
 	}
 	w, rows, nulls := &sourceWindow{}, in.rows(e.server, ""), int64(0)
-	err = e.session.do(ctx, in.scope, func(conn dialect.Conn) (err error) {
+	err = e.session.Do(ctx, in.scope, func(conn dialect.Conn) (err error) {
 		if w.UpTo, err = rows.Highest(ctx, conn, c.column); err == nil && !c.column.NotNull {
 			nulls, err = rows.And(split.Test(c.column, "IS NULL")).Count(ctx, conn, 1)
 		}

@@ -116,6 +116,9 @@ func (s *server) config(database string) (*pgconn.Config, error) {
 			Fix("check requireAuth in the URL, and unset PGSERVICE")
 	}
 	config.RuntimeParams = map[string]string{"client_encoding": "UTF8", "application_name": s.application}
+	if s.replication {
+		config.RuntimeParams["replication"] = "database"
+	}
 	if s.options != "" {
 		config.RuntimeParams["options"] = s.options
 	}

@@ -28,6 +28,8 @@ type server struct {
 	sslMode                                  string
 	tls                                      dialect.TLS
 	negotiation, channelBinding, requireAuth string
+
+	replication bool // its sessions are for logical replication
 }
 
 type host struct {

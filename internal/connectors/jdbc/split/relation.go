@@ -57,6 +57,21 @@ func (r Relation) Count(ctx context.Context, db Querier, limit int64) (int64, er
 	return strconv.ParseInt(*rows[0][0], 10, 64)
 }
 
+// Above reports whether a value of a key sorts after a bound, though no row need have it.
+// The empty half of the union lends the value the types and collations of the columns.
+func (r Relation) Above(ctx context.Context, db Querier, key []table.Column, value, bound []Value) (bool, error) {
+	s := &statement{syntax: r.Syntax}
+	cells := make([]string, len(key))
+	for i := range key {
+		s.params = append(s.params, dialect.Param{Text: string(value[i]), Of: &key[i]})
+		cells[i] = r.Syntax.Bound(i+1, key[i])
+	}
+	fmt.Fprintf(&s.sql, "SELECT 1 AS one FROM (SELECT %s FROM %s WHERE 1 = 0 UNION ALL SELECT %s) probe WHERE ", r.list(key), r.From, strings.Join(cells, ", "))
+	after(key, bound)(s)
+	rows, err := db.Values(ctx, dialect.Query{SQL: s.sql.String(), Params: s.params}, []table.Column{{Name: "one", Type: table.Of(table.BigInt)}})
+	return len(rows) > 0, err
+}
+
 // Lowest returns the lowest value of a column, or nil if it has none.
 func (r Relation) Lowest(ctx context.Context, db Querier, c table.Column) (*Value, error) {
 	return r.edge(ctx, db, c, "")
