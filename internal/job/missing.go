@@ -13,7 +13,7 @@ var (
 		Doris Druid Easysearch EdgeSocket Elasticsearch EmailSink Feishu Firebase Fluss FtpFile Github Gitlab GoogleFirestore
 		GoogleSheets GraphQL Hbase HdfsFile Hive Http Hudi HugeGraph Iceberg InfluxDB IoTDB IoTDBv2 Jdbc Jira Kafka Klaviyo Kudu
 		Lemlist Maxcompute Milvus MongoDB MongoDB-CDC MyHours MySQL-CDC NatsJetStream Neo4j Notion ObsFile OneSignal
-		Opengauss-CDC OpenMldb Oracle-CDC OssFile OssJindoFile Paimon Persistiq Postgres-CDC Prometheus Pulsar Qdrant RabbitMQ
+		Opengauss-CDC OpenMldb Oracle-CDC OssFile OssJindoFile Paimon Persistiq Prometheus Pulsar Qdrant RabbitMQ
 		Redis Rocketmq S3File S3Redshift SelectDBCloud SensorsData Sentry SftpFile Slack Sls Socket SqlServer-CDC StarRocks
 		Tablestore TDengine TiDB-CDC Typesense Web3j WeChat`)
 	seaTunnelTransforms = strings.Fields(`

@@ -29,6 +29,9 @@ type Dialect struct {
 	// Connector and ServerName are Debezium's name for it, such as "mysql", and the
 	// default of database.server.name.
 	Connector, ServerName string
+	// Doubts is set if a [Sight] may have a Doubt, so that exactly_once must hold each
+	// chunk in memory.
+	Doubts bool
 	// FullRows says how to make the log hold every cell of a table's changed rows.
 	FullRows func(id table.ID) string
 	New      func() Config
@@ -112,6 +115,9 @@ type Preparation struct {
 	// From is where the job has got to. Prepare returns it, or fails if the log no
 	// longer reaches back to it. If it is empty, startup.mode decides.
 	From Position
+	// Again is set if From is empty because every table starts over. The log is then read
+	// from the present, whatever startup.mode says.
+	Again bool
 	// Kept are the tables that go on from there, and Fresh those that begin now.
 	Kept, Fresh []*Version
 }
@@ -236,10 +242,4 @@ type Image interface {
 	// AppendText spells a cell that it has as [dialect.Rows.Values] would, to compare keys
 	// and to show a bad value. A null adds nothing.
 	AppendText(dst []byte, column int) []byte
-}
-
-// Captured is a table that the job follows.
-type Captured struct {
-	// Version is the table at this point of the log. Only the feed sets it.
-	Version *Version
 }
