@@ -50,19 +50,15 @@ func numbered(log, other string, inner bool) bool {
 	return hasPrefix && hasSuffix && serial.MatchString(rest)
 }
 
-// familyOf returns the log among names that path is a numbered generation of, or path.
-func familyOf(path string, names map[string]bool) string {
-	if log := withoutSerial(path); names[log] {
-		return log
-	}
-	return path
-}
-
-func withoutSerial(path string) string {
+// familyOf returns the log that path is a numbered generation of, or path.
+func (s *scan) familyOf(path string) string {
 	if last := path[len(path)-1]; last < '0' || last > '9' {
 		return path
 	}
-	return endInSerial.ReplaceAllString(path, "")
+	if log := endInSerial.ReplaceAllString(path, ""); s.names[log] || s.latest[log] != nil {
+		return log
+	}
+	return path
 }
 
 // list returns what a directory holds. It is only a place to try, so one that

@@ -23,6 +23,7 @@ const (
 type scan struct {
 	*Tailer
 	matches map[identity]entry
+	names   map[string]bool    // their paths
 	skipOld map[identity]bool  // matches whose present lines are not wanted
 	dirs    map[string][]entry // listed so far
 	latest  map[string]*file   // the newest generation of each Name
@@ -35,7 +36,7 @@ func (t *Tailer) scan() {
 	s := scan{
 		Tailer: t, matches: make(map[identity]entry, len(t.files)), skipOld: map[identity]bool{},
 		dirs: map[string][]entry{}, emptied: map[identity]*file{},
-		left: map[string]bool{}, latest: make(map[string]*file, len(t.files)),
+		left: map[string]bool{}, names: map[string]bool{}, latest: make(map[string]*file, len(t.files)),
 	}
 	s.match()
 	for _, f := range t.files {
@@ -199,35 +200,35 @@ func (s *scan) expire(f *file) {
 // addNew starts on the matches that no known file accounts for, oldest first.
 func (s *scan) addNew() {
 	var fresh []entry
-	names := map[string]bool{}
 	for id, e := range s.matches {
 		if s.byID[id] == nil {
 			fresh = append(fresh, e)
 		}
 	}
-	if len(fresh) > 0 {
-		for _, e := range s.matches {
-			names[e.path] = true
-		}
+	if len(fresh)+len(s.left) == 0 {
+		return
+	}
+	for _, e := range s.matches {
+		s.names[e.path] = true
 	}
 	// Generations that came and went unseen go before the one that is there now.
 	for _, e := range fresh {
-		if log := withoutSerial(e.path); log != e.path && s.latest[log] != nil {
+		if log := s.familyOf(e.path); log != e.path {
 			s.left[log] = true
 		}
 	}
 	for name := range s.left {
-		if f := s.latest[name]; f != nil && f.rotated() && !names[name] {
+		if f := s.latest[name]; f != nil && f.rotated() && !s.names[name] {
 			s.addMissed(f, nil)
 		}
 	}
 	slices.SortFunc(fresh, func(a, b entry) int {
 		// Where two are of one age, app.log.2 is older than app.log.1 and app.log.
-		return cmp.Or(cmp.Compare(a.modified, b.modified), cmp.Compare(familyOf(a.path, names), familyOf(b.path, names)), cmp.Compare(b.path, a.path))
+		return cmp.Or(cmp.Compare(a.modified, b.modified), cmp.Compare(s.familyOf(a.path), s.familyOf(b.path)), cmp.Compare(b.path, a.path))
 	})
 	fresh = slices.DeleteFunc(fresh, func(e entry) bool {
 		before := s.latest[e.path]
-		if before == nil || akin(before.Family, e.path) && before.Family != e.path {
+		if before == nil || s.familyOf(e.path) != e.path {
 			return false
 		}
 		if s.byID[e.id] == nil && !s.mayBeCopy(e) {
@@ -240,7 +241,7 @@ func (s *scan) addNew() {
 			continue
 		}
 		if f := s.start(e, s.skipOld[e.id]); f != nil {
-			f.Family = familyOf(e.path, names)
+			f.Family = s.familyOf(e.path)
 			s.add(f)
 		}
 	}
