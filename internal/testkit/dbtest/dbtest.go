@@ -56,7 +56,13 @@ func New(t testing.TB, kind Kind) *DB {
 		db, err := OpenSQLite(filepath.Join(t.TempDir(), "test.db"))
 		return adopt(t, db, err)
 	}
-	server, err := sharedServer(kind)
+	return Shared(t, Config{Kind: kind, Unsynced: true})
+}
+
+// Shared is [New] on a server with settings, which the tests that ask for the same ones share.
+func Shared(t testing.TB, c Config) *DB {
+	t.Helper()
+	server, err := sharedServer(c)
 	need(t, err)
 	db, err := server.Create()
 	return adopt(t, db, err)
@@ -97,17 +103,16 @@ type sharedEntry struct {
 	err    error
 }
 
-var shared = map[Kind]*sharedEntry{KindPostgres: {}, KindMySQL: {}, KindMariaDB: {}}
+// shared holds a *sharedEntry for each config, as text.
+var shared sync.Map
 
-func sharedServer(kind Kind) (*Server, error) {
-	entry := shared[kind]
-	if entry == nil {
-		return nil, fmt.Errorf("%q has no server", kind)
-	}
+func sharedServer(c Config) (*Server, error) {
+	stored, _ := shared.LoadOrStore(fmt.Sprint(c), &sharedEntry{})
+	entry := stored.(*sharedEntry)
 	entry.Lock()
 	defer entry.Unlock()
 	if entry.server == nil && entry.err == nil {
-		entry.server, entry.err = Start(Config{Kind: kind, Unsynced: true})
+		entry.server, entry.err = Start(c)
 	}
 	return entry.server, entry.err
 }
@@ -115,7 +120,8 @@ func sharedServer(kind Kind) (*Server, error) {
 // StopAll stops the shared servers and waits until their folders are gone. It is
 // for TestMain; without it they go a moment after the process.
 func StopAll() {
-	for _, entry := range shared {
+	for _, stored := range shared.Range {
+		entry := stored.(*sharedEntry)
 		entry.Lock()
 		if entry.server != nil {
 			entry.server.Stop()
