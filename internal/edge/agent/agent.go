@@ -61,8 +61,11 @@ func (a *Agent) Run(ctx context.Context) error {
 		if time.Since(started) > calm {
 			repairs = 0
 		}
-		if !errors.Is(err, wal.ErrDamaged) || repairs == mostRepairs {
+		if !errors.Is(err, wal.ErrDamaged) {
 			return err
+		}
+		if repairs == mostRepairs {
+			return diag.WALFailed.Errorf("%s breaks as soon as it is repaired: %w", a.WALPath, err).Fix("check the disk")
 		}
 		if diag.Log(a.Log, diag.WALDamaged.Warnf("%v; opening it again", err)); ctx.Err() != nil {
 			return nil

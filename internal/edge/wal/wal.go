@@ -316,14 +316,17 @@ func (c *change) stampAcked() error {
 
 // shrink cuts some free pages off the file, when so little is stored that few must move.
 func (w *WAL) shrink(c *change) (more bool, _ error) {
-	const pagesAtOnce = 4096
 	spare := min(w.options.MaxSize/2, 16<<20) / pageSize
-	total, free, err := c.pages()
-	if err != nil || free <= spare || (total-free)*pageSize > w.journalSize()/2+c.Dead.Bytes+total*8 {
+	_, free, err := c.pages()
+	if err != nil || free <= spare || c.Live.Bytes > w.journalSize()/4 {
 		return false, err
 	}
-	_, err = texts(context.Background(), c.tx, fmt.Sprintf("PRAGMA incremental_vacuum(%d)", min(free-spare, pagesAtOnce)))
-	return free-spare > pagesAtOnce, err
+	atOnce := int64(4096)
+	if c.Dead.Batches > 0 { // which may all have to move, through the journal
+		atOnce = w.journalSize() / pageSize / 4
+	}
+	_, err = c.tx.Exec(fmt.Sprintf("PRAGMA incremental_vacuum(%d)", min(free-spare, atOnce)))
+	return free-spare > atOnce, err
 }
 
 // DropOldest deletes the oldest batch that has not settled, and returns how many events it had.
