@@ -8,6 +8,8 @@ import (
 	"github.com/culvert-sync/culvert/internal/table"
 )
 
+const refitFix = "change the transform to fit the table's new columns, and start a new job"
+
 // translate returns what the steps of a change to the input come to in the output.
 func translate(steps []table.Step, before, after *version) ([]table.Step, error) {
 	// successor gives the place after the change of each input column, or -1.
@@ -31,10 +33,9 @@ func translate(steps []table.Step, before, after *version) ([]table.Step, error)
 			retyped[from] = true
 		case step.Action == table.RenameColumn:
 			successor[from] = to
-			if !before.passes(from) && after.passes(to) && after.Out.Index(step.To) >= 0 && before.Out.Index(step.To) < 0 && before.Out.Index(step.From) < 0 {
-				return nil, diag.SchemaChangeRefused.Errorf("the column %q of %s, which the transform leaves out, was renamed to %q and would now get through",
-					step.From, before.in.ID, step.To).Fix("change the transform to fit the new name, and start a new job")
-			}
+		}
+		if err := checkStep(step, before, after); err != nil {
+			return nil, err
 		}
 	}
 	pairs := pair(before, after, successor)
@@ -60,6 +61,19 @@ func translate(steps []table.Step, before, after *version) ([]table.Step, error)
 		}
 	}
 	return out, nil
+}
+
+// checkStep refuses a step after which the rule still binds, but no longer does its job.
+func checkStep(step table.Step, before, after *version) error {
+	from, to := before.in.Index(step.From), after.in.Index(step.To)
+	switch renamed := step.Action == table.RenameColumn; {
+	case (renamed || step.Action == table.DropColumn) && slices.Contains(before.Checks, from):
+		return diag.SchemaChangeRefused.Errorf("the table %s no longer has the column %q, which the transform tests", before.in.ID, step.From).Fix(refitFix)
+	case renamed && !before.passes(from) && after.passes(to) && before.Out.Index(step.From) < 0 && before.Out.Index(step.To) < 0:
+		return diag.SchemaChangeRefused.Errorf("the column %q of %s, which the transform leaves out, was renamed to %q and would now get through",
+			step.From, before.in.ID, step.To).Fix(refitFix)
+	}
+	return nil
 }
 
 // pair returns the place after the change of each output column, or -1. A computed

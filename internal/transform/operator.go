@@ -122,7 +122,7 @@ func (p planned) rebind(in *table.Table) (*Binding, error) {
 	if err != nil {
 		cause := diag.From(err, diag.SchemaChangeRefused)
 		return nil, diag.SchemaChangeRefused.Errorf("the table %s changed, and the transform no longer fits it: %s", in.ID, cause.Message()).
-			At(cause.Pos).Fix("change the transform to fit the table's new columns, and start a new job")
+			At(cause.Pos).Fix(refitFix)
 	}
 	return b, nil
 }
