@@ -71,6 +71,7 @@ type rig struct {
 
 	mu                sync.Mutex
 	address           string
+	peers             []connector.Peer
 	log               bytes.Buffer
 	parcels           map[int64][]byte
 	appends           int
@@ -96,7 +97,7 @@ func newRig(t *testing.T, options string, tweaks ...func(*connector.ReaderEnv)) 
 	r.env = connector.ReaderEnv{
 		BatchRows: 1000, BatchBytes: table.BatchSize, Log: slog.New(slog.NewTextHandler(r, nil)), Inbox: r,
 		Report: func(report connector.Report) {
-			r.locked(func() { r.address, _, _ = strings.Cut(report.Position, ",") })
+			r.locked(func() { r.address, r.peers = strings.Split(report.Position, ",")[0], report.Peers })
 		},
 	}
 	for _, tweak := range tweaks {

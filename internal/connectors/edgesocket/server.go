@@ -10,6 +10,7 @@ import (
 	"io"
 	"net"
 	"os"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -69,14 +70,14 @@ type server struct {
 
 	mu        sync.Mutex
 	strangers list.List // the guests that have not logged in, oldest first
-	members   int       // the number that have
+	members   []*guest  // those that have
 }
 
 // guest is a connection's place in the server.
 type guest struct {
 	socket   net.Conn
 	stranger *list.Element // nil once it has logged in or been turned out
-	member   bool
+	peer     connector.Peer
 }
 
 func newServer(r *reader, listener net.Listener) *server {
@@ -111,11 +112,12 @@ func (s *server) run(ctx context.Context) error {
 }
 
 func (s *server) report() {
-	position := fmt.Sprintf("%s, %d agents", s.listener.Addr(), s.members)
-	if s.members == 1 {
-		position = position[:len(position)-1]
+	report := connector.Report{Phase: "listening", Position: fmt.Sprintf("%s, %d connected", s.listener.Addr(), len(s.members))}
+	report.Peers = make([]connector.Peer, len(s.members))
+	for i, g := range s.members {
+		report.Peers[i] = g.peer
 	}
-	s.env.Report(connector.Report{Phase: "listening", Position: position})
+	s.env.Report(report)
 }
 
 // admit finds room for a connection. At the limit it turns out the oldest stranger, so
@@ -124,7 +126,7 @@ func (s *server) report() {
 func (s *server) admit(socket net.Conn) *guest {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.members+s.strangers.Len() >= s.maxConnections {
+	if len(s.members)+s.strangers.Len() >= s.maxConnections {
 		s.warn(&s.refusedClients, diag.EdgeClientRefused.Warnf("there are already %d connections", s.maxConnections).Fix("raise max_connections"))
 		if s.strangers.Len() == 0 {
 			_ = socket.Close()
@@ -134,32 +136,39 @@ func (s *server) admit(socket net.Conn) *guest {
 		oldest.stranger = nil
 		_ = oldest.socket.Close()
 	}
-	g := &guest{socket: socket}
+	g := &guest{socket: socket, peer: connector.Peer{Address: socket.RemoteAddr().String(), Since: time.Now()}}
 	g.stranger = s.strangers.PushBack(g)
 	return g
 }
 
-// setMember notes that a guest has logged in, or has left.
-func (s *server) setMember(g *guest, member bool) {
+// introduce notes that a guest has logged in, and again when it has given its name.
+func (s *server) introduce(g *guest, who sender) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	switch {
-	case g.stranger != nil:
+	if g.stranger != nil {
 		s.strangers.Remove(g.stranger)
-		if g.stranger, g.member = nil, member; member {
-			s.members++
-		}
-	case g.member:
-		s.members--
+		g.stranger, s.members = nil, append(s.members, g)
 	}
+	g.peer.ID, g.peer.Host = who.agent, who.host
 	s.report()
+}
+
+func (s *server) leave(g *guest) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if g.stranger != nil {
+		s.strangers.Remove(g.stranger)
+	} else if i := slices.Index(s.members, g); i >= 0 {
+		s.members = slices.Delete(s.members, i, i+1)
+		s.report()
+	}
 }
 
 func (s *server) serve(ctx context.Context, g *guest) {
 	ctx, hangUp := context.WithCancelCause(ctx)
 	defer hangUp(nil)
 	defer func() { _ = g.socket.Close() }()
-	defer s.setMember(g, false)
+	defer s.leave(g)
 	// Reads end at once, but a reply that is owed may still be written.
 	defer context.AfterFunc(ctx, func() {
 		_ = g.socket.(*net.TCPConn).CloseRead()
@@ -170,20 +179,22 @@ func (s *server) serve(ctx context.Context, g *guest) {
 	if s.tls != nil {
 		conn = wire.NewConn(tls.Server(g.socket, s.tls))
 	}
-	host, _, _ := net.SplitHostPort(g.socket.RemoteAddr().String())
+	host, _, _ := net.SplitHostPort(g.peer.Address)
+	from := sender{host: host}
 	if err := s.login(conn); err != nil {
 		// Health checks connect and leave.
 		if ctx.Err() == nil && !errors.Is(err, io.EOF) && !errors.Is(err, net.ErrClosed) {
-			s.warn(&s.refusedClients, diag.EdgeClientRefused.Warnf("%s: %w", sender{host: host}, err))
+			s.warn(&s.refusedClients, diag.EdgeClientRefused.Warnf("%s: %w", from, err))
 		}
 		return
 	}
-	s.setMember(g, true)
+	s.introduce(g, from)
 	if writeLines(conn, []byte(wire.Ack+"\n")) != nil {
 		return
 	}
-	if extended := (&classic{reader: s.reader, conn: conn, from: sender{host: host}}).run(ctx); extended {
-		(&session{reader: s.reader, conn: conn, from: sender{host: host}, hangUp: hangUp, wake: make(chan struct{}, 1)}).run(ctx)
+	if extended := (&classic{reader: s.reader, conn: conn, from: from}).run(ctx); extended {
+		named := func(who sender) { s.introduce(g, who) }
+		(&session{reader: s.reader, conn: conn, from: from, named: named, hangUp: hangUp, wake: make(chan struct{}, 1)}).run(ctx)
 	}
 }
 

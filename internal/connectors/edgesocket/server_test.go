@@ -53,6 +53,17 @@ func TestAtTheConnectionLimitStrangersMakeWayForAgents(t *testing.T) {
 	r.client()
 }
 
+func TestReportListsWhoIsConnected(t *testing.T) {
+	r := newRig(t, "")
+	r.dial()
+	client, agent := r.client(), r.agent("a")
+	r.await("both", func() bool { return len(r.peers) == 2 && r.peers[0].Host == "127.0.0.1" })
+	check(t, client.Close())
+	r.await("the agent alone", func() bool {
+		return len(r.peers) == 1 && r.peers[0].ID == "a" && r.peers[0].Address == agent.LocalAddr().String()
+	})
+}
+
 func TestTLSCanDemandAClientCertificate(t *testing.T) {
 	dir := t.TempDir()
 	path := func(name string) string { return filepath.Join(dir, name) }
@@ -89,7 +100,7 @@ func TestTLSCanDemandAClientCertificate(t *testing.T) {
 	p.ask("__BATCH__:1:a", wire.Received)
 	r.expect(`"a"`)
 
-	r = newRig(t, "login_timeout_ms = 1000")
+	r = newRig(t, "")
 	if _, err := login(r, ""); err == nil {
 		t.Error("TLS reached a plain port")
 	}

@@ -20,6 +20,7 @@ type session struct {
 	*reader
 	conn    *wire.Conn
 	from    sender
+	named   func(sender) // tells the server who the agent says it is
 	wal     string
 	state   *walState
 	hangUp  context.CancelCauseFunc
@@ -70,6 +71,7 @@ func (s *session) readHello() (wire.Hello, error) {
 // serve returns why the session ended.
 func (s *session) serve(ctx context.Context, hello wire.Hello) (err error) {
 	s.wal, s.from = hello.WAL, sender{agent: hello.Agent, host: cmp.Or(hello.Host, s.from.host)}
+	s.named(s.from)
 	if s.state, err = s.agents.attach(ctx, s.wal, s); err != nil {
 		return err
 	}

@@ -62,14 +62,11 @@ func TestNewConnectionReplacesOneThatVanished(t *testing.T) {
 }
 
 func TestSilentAgentGetsHeartbeatsAndIsThenDropped(t *testing.T) {
-	r := newRig(t, "heartbeat_interval_ms = 300")
-	a := r.agent("a")
-	next[wire.Progress](a)
-	r.awaitLog("timeout")
-	for _, err := a.Receive(); err == nil; _, err = a.Receive() {
-		t.Log("a heartbeat")
-	}
-	r.agent("a")
+	t.Parallel()
+	r := newRig(t, "heartbeat_interval_ms = 1000")
+	next[wire.Progress](r.agent("a"))
+	r.awaitLog("i/o timeout")
+	r.await("it leave", func() bool { return len(r.peers) == 0 })
 }
 
 func TestStalledLaneHoldsAgentsBackAndLosesNothing(t *testing.T) {
