@@ -78,6 +78,9 @@ func (s *setting) run(only string) error {
 			return err
 		}
 	}
+	if err := report("edge", s.edge); err != nil {
+		return err
+	}
 	if err := report("cdc-backlog", s.cdcBacklog); err != nil {
 		return err
 	}

@@ -31,6 +31,8 @@ type side struct {
 	// until, if set, is asked again and again whether the work is done, in place of
 	// waiting for the command, which is then stopped.
 	until func() (bool, error)
+	// serve, if set, starts a server for the command. Its start is timed too.
+	serve func() (stop func(), err error)
 }
 
 // trials are the runs of one side.
@@ -68,6 +70,13 @@ func (t *trials) add(s side) error {
 func (s side) time(cmd *exec.Cmd) (time.Duration, error) {
 	const pause, patience = 10 * time.Millisecond, 10 * time.Minute
 	began := time.Now()
+	if s.serve != nil {
+		stop, err := s.serve()
+		if err != nil {
+			return 0, err
+		}
+		defer stop()
+	}
 	if s.until == nil {
 		err := cmd.Run()
 		return time.Since(began), err
