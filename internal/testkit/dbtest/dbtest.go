@@ -75,6 +75,12 @@ func Private(t testing.TB, c Config) *DB {
 	server, err := Start(c)
 	need(t, err)
 	t.Cleanup(server.Stop)
+	return On(t, server)
+}
+
+// On returns a fresh database on a server that the caller started.
+func On(t testing.TB, server *Server) *DB {
+	t.Helper()
 	db, err := server.Create()
 	return adopt(t, db, err)
 }
