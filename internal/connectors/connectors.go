@@ -6,6 +6,7 @@ import (
 
 	"github.com/culvert-sync/culvert/internal/connector"
 	"github.com/culvert-sync/culvert/internal/connectors/assert"
+	mysqlcdc "github.com/culvert-sync/culvert/internal/connectors/cdc/mysql"
 	postgrescdc "github.com/culvert-sync/culvert/internal/connectors/cdc/postgres"
 	"github.com/culvert-sync/culvert/internal/connectors/console"
 	"github.com/culvert-sync/culvert/internal/connectors/edgesocket"
@@ -24,7 +25,7 @@ import (
 func All(out io.Writer) connector.Registry {
 	databases := []dialect.Dialect{postgres.Dialect, mysql.Dialect, sqlite.Dialect}
 	return connector.Registry{
-		Sources:    []connector.SourcePlugin{edgesocket.Source(), fake.Source(), jdbc.Source(databases...), postgrescdc.Source(), file.LocalSource()},
+		Sources:    []connector.SourcePlugin{edgesocket.Source(), fake.Source(), jdbc.Source(databases...), mysqlcdc.Source(), postgrescdc.Source(), file.LocalSource()},
 		Transforms: append(transform.Plugins(), sql.Plugin()),
 		Sinks:      []connector.SinkPlugin{assert.Sink(), console.Sink(out), jdbc.Sink(databases...), file.LocalSink()},
 	}
