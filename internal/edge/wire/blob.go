@@ -39,7 +39,7 @@ func AppendBlob(dst, events []byte) Blob {
 	start := len(dst)
 	dst = slices.Grow(dst, blobHeaderBytes+s2.MaxEncodedLen(len(events)))
 	blob := dst[start:cap(dst)]
-	blob = blob[:blobHeaderBytes+len(s2.Encode(blob[blobHeaderBytes:], events))]
+	blob = blob[:blobHeaderBytes+len(s2.Encode(blob[blobHeaderBytes:], events))] //nolint:staticcheck // S2 is frozen, which suits a stored format
 	blob[0] = blobFormat
 	binary.BigEndian.PutUint32(blob[5:], uint32(bytes.Count(events, []byte{'\n'})))
 	binary.BigEndian.PutUint32(blob[1:], crc32.Checksum(blob[5:], castagnoli))

@@ -44,7 +44,7 @@ func (r idleReader) Read(p []byte) (int, error) {
 			return 0, err
 		}
 	}
-	return r.c.Conn.Read(p)
+	return r.c.Read(p)
 }
 
 // ReadLine appends the next line to dst, without its LF, CRLF or CR. Text that the

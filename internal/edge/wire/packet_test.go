@@ -66,16 +66,19 @@ func TestPacketsRoundTripInEveryForm(t *testing.T) {
 }
 
 func TestAnotherLibraryInflatesEachCompression(t *testing.T) {
-	for c, open := range map[Compression]func(io.Reader) (io.Reader, error){
-		Gzip:    func(r io.Reader) (io.Reader, error) { return gzip.NewReader(r) },
-		Zlib:    func(r io.Reader) (io.Reader, error) { return zlib.NewReader(r) },
-		Deflate: func(r io.Reader) (io.Reader, error) { return flate.NewReader(r), nil },
-	} {
+	for _, c := range []Compression{Gzip, Zlib, Deflate} {
 		var e struct{ Payload []byte }
 		if err := json.Unmarshal([]byte(pack(t, c, nil, "event")), &e); err != nil {
 			t.Fatal(err)
 		}
-		r, err := open(bytes.NewReader(e.Payload))
+		payload := bytes.NewReader(e.Payload)
+		r, err := flate.NewReader(payload), error(nil)
+		switch c {
+		case Gzip:
+			r, err = gzip.NewReader(payload)
+		case Zlib:
+			r, err = zlib.NewReader(payload)
+		}
 		if err != nil {
 			t.Fatal(err)
 		}
