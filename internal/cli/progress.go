@@ -8,7 +8,6 @@ import (
 	"sync"
 	"time"
 
-	"github.com/culvert-sync/culvert/internal/connector"
 	"github.com/culvert-sync/culvert/internal/diag"
 	"github.com/culvert-sync/culvert/internal/engine"
 )
@@ -56,7 +55,7 @@ func (a *app) drawProgress(r reading) {
 	}
 }
 
-func lags(r connector.Report) bool { return r.Lag > 0 }
+func lags(r engine.Report) bool { return r.Lag > 0 }
 
 // phases lists the distinct phases of a status.
 func phases(s engine.Status) (all []string) {
@@ -128,7 +127,7 @@ func (r reading) String() string {
 	return text
 }
 
-func describeReport(r connector.Report) string {
+func describeReport(r engine.Report) string {
 	if r.Position == "" {
 		return r.Phase
 	}

@@ -107,7 +107,7 @@ func countsAt(v job.Vertex, tables []*table.Table, counts []ledger.Count) []tabl
 	}
 	for _, c := range counts {
 		switch {
-		case c.Vertex != v.Index || roleOf(c.Side) != v.Role:
+		case c.Vertex != v.Index || engine.RoleOf(c.Side) != v.Role:
 		case c.Side.Bad():
 			entry(c.Table).Rejected = c.Rows
 		case c.Side == ledger.Staged:
@@ -118,16 +118,6 @@ func countsAt(v job.Vertex, tables []*table.Table, counts []ledger.Count) []tabl
 		}
 	}
 	return list
-}
-
-func roleOf(side ledger.Side) job.Role {
-	switch side {
-	case ledger.Read, ledger.Unreadable:
-		return job.SourceRole
-	case ledger.Unfit:
-		return job.TransformRole
-	}
-	return job.SinkRole
 }
 
 func (a *app) printSummary(s *summary, asJSON bool) error {

@@ -55,15 +55,18 @@ func (l *lane) reject(ctx context.Context, at job.Vertex, row connector.BadRow) 
 		side = ledger.Unfit
 	case job.SinkRole:
 		side = ledger.Refused
-		l.open.tally(l.writerOf(at.Index).side(), at.Index, row.Table.ID).Rows--
+		l.gauge.add(countKey{l.writerOf(at.Index).side(), at.Index, row.Table.ID}, -1, 0)
 	}
-	l.open.tally(side, at.Index, row.Table.ID).Rows++
+	l.gauge.add(countKey{side, at.Index, row.Table.ID}, 1, 0)
 	if l.bad.letters == nil {
 		l.bad.letters = table.NewBuilder(job.BadRows)
 	}
-	job.DeadLetter{
+	letter := job.DeadLetter{
 		Job: l.job.ID, Plugin: at, Row: row, Code: problem.Code.ID, Reason: l.job.secrets.Redact(row.Err.Error()), At: time.Now().UTC(),
-	}.AppendTo(l.bad.letters)
+	}
+	if letter.AppendTo(l.bad.letters); l.job.observer != nil {
+		l.job.observer.SetAside(letter)
+	}
 	if l.bad.letters.Size() >= table.BatchSize {
 		return l.postLetters(ctx)
 	}

@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"time"
@@ -13,18 +14,24 @@ import (
 
 // checkpoint takes the lane through prepare, record, commit and settle, and then
 // tells the reader. The lane must be resumable.
-func (l *lane) checkpoint(ctx context.Context) error {
+func (l *lane) checkpoint(ctx context.Context) (err error) {
 	env, began := l.job.plan.Env, time.Now()
 	l.wanted = false
-	defer func() { l.schedule(began.Add(env.CheckpointInterval)) }()
+	record := &ledger.Record{Checkpoint: l.entry.Checkpoint + 1}
+	defer func() {
+		l.schedule(began.Add(env.CheckpointInterval))
+		l.announce(record, began, cmp.Or(context.Cause(ctx), err))
+	}()
 
 	if len(l.open.moved) == 0 {
 		return nil
 	}
 	defer l.limitTime().Stop()
-	record := &ledger.Record{Checkpoint: l.entry.Checkpoint + 1}
 	if err := l.prepare(ctx, record); err != nil {
 		return err
+	}
+	if l.open.allFinished() {
+		l.gauge.say(connector.Report{}) // the last was about a split that has ended
 	}
 	splits := l.open.cut(record)
 	if err := l.step(ctx, Record, func() error { return l.entry.Record(ctx, record) }); err != nil {
@@ -33,7 +40,6 @@ func (l *lane) checkpoint(ctx context.Context) error {
 	if err := l.complete(ctx); err != nil {
 		return err
 	}
-	l.open.gauge.reset()
 	l.bad.count = 0
 	l.earliest = time.Now().Add(env.MinPause)
 
@@ -45,6 +51,29 @@ func (l *lane) checkpoint(ctx context.Context) error {
 		}
 	}
 	return nil
+}
+
+// announce shows that a checkpoint has ended.
+func (l *lane) announce(record *ledger.Record, began time.Time, err error) {
+	c := Checkpoint{Lane: l.id, Last: l.last, Began: began, Ended: time.Now(), Err: err}
+	if err == nil {
+		l.gauge.current.Store(c.Ended.UnixNano())
+	}
+	if l.job.observer == nil {
+		return
+	}
+	for _, count := range record.Counts {
+		if count.Side == ledger.Read {
+			c.Rows += count.Rows
+		}
+	}
+	for _, p := range record.Positions {
+		c.Bytes += int64(len(p.At))
+	}
+	for _, t := range record.Tokens {
+		c.Bytes += int64(len(t.Data))
+	}
+	l.job.observer.Checkpointed(c)
 }
 
 // limitTime fails the attempt after checkpoint.timeout, unless it is stopped.
@@ -99,8 +128,11 @@ func (l *lane) complete(ctx context.Context) error {
 		}
 	}
 	return l.step(ctx, Settle, func() error {
+		l.job.gauges.settling.RLock()
+		defer l.job.gauges.settling.RUnlock()
 		err := l.entry.Settle(ctx)
 		if err == nil {
+			l.gauge.reset()
 			l.attempt.progressed.Store(true)
 		}
 		return err

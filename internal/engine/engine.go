@@ -54,13 +54,15 @@ type Request struct {
 	Discard bool
 	// Secrets are kept out of the failure that the ledger stores.
 	Secrets *diag.Secrets
+	// Observer may be nil.
+	Observer Observer
 }
 
 // Admit claims a job for this process and makes sure that the ledger knows it,
 // so that from here on it can be restored. The caller must call [Job.Run].
 func (e *Engine) Admit(ctx context.Context, r Request) (*Job, error) {
 	if r.ID == 0 {
-		r.ID = newID()
+		r.ID = NewID()
 	}
 	unlock, err := e.Ledger.Lock(ctx, r.ID)
 	if err != nil {
@@ -100,7 +102,7 @@ func (e *Engine) admit(ctx context.Context, r Request) (*Job, error) {
 		return nil, err
 	}
 	return &Job{
-		ID: r.ID, Resumed: resumed, engine: e, plan: r.Plan, secrets: r.Secrets, phase: stored.Phase, discard: r.Discard, unlock: func() {},
+		ID: r.ID, Resumed: resumed, engine: e, plan: r.Plan, secrets: r.Secrets, observer: r.Observer, phase: stored.Phase, discard: r.Discard, unlock: func() {},
 		identity: connector.Job{ID: r.ID, Incarnation: stored.Incarnation, Log: e.Log},
 		stopping: make(chan struct{}),
 	}, nil
@@ -157,6 +159,16 @@ func outlineOf(plan *job.Plan) ledger.Outline {
 // same, it makes a second replay resume the first instead of repeating it.
 func ReplayID(job int64) int64 { return job ^ 1<<62 }
 
+// Resumable returns why a job that the ledger knows could not resume with this plan, or nil.
+func (e *Engine) Resumable(ctx context.Context, r Request) error {
+	stored, err := e.Ledger.Job(ctx, r.ID)
+	if err != nil {
+		return err
+	}
+	quiet := Engine{Log: slog.New(slog.DiscardHandler)} // its warnings come when it is admitted
+	return quiet.checkResumable(stored, r)
+}
+
 func (e *Engine) checkResumable(stored ledger.Job, r Request) error {
 	plan, footing := r.Plan, r.Plan.Footing()
 	if r.Discard { // it reads nothing more
@@ -183,8 +195,8 @@ func (e *Engine) checkResumable(stored ledger.Job, r Request) error {
 	return nil
 }
 
-// newID returns an id like SeaTunnel's: ordered by time, and some 18 digits long.
-func newID() int64 {
+// NewID returns an id like SeaTunnel's: ordered by time, and some 18 digits long.
+func NewID() int64 {
 	const randomBits = 21
 	since := time.Since(time.Date(2020, 1, 1, 0, 0, 0, 0, time.UTC)).Milliseconds()
 	return max(since, 1)<<randomBits | int64(binary.BigEndian.Uint32(random(4))>>(32-randomBits))

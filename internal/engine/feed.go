@@ -3,12 +3,14 @@ package engine
 import (
 	"context"
 	"math"
+	"slices"
 	"sync"
 
 	"golang.org/x/sync/semaphore"
 	"golang.org/x/time/rate"
 
 	"github.com/culvert-sync/culvert/internal/connector"
+	"github.com/culvert-sync/culvert/internal/diag"
 	"github.com/culvert-sync/culvert/internal/ledger"
 	"github.com/culvert-sync/culvert/internal/table"
 )
@@ -54,7 +56,8 @@ func (l *lane) openFeed(ctx context.Context) (*feed, error) {
 	f := &feed{lane: l, items: make(chan item, queueItems), room: semaphore.NewWeighted(queueBytes)}
 	env := connector.ReaderEnv{
 		Lane: l.id.Index, Log: l.job.engine.Log.With("plugin", l.source.String()), Job: l.job.identity, Inbox: l.entry.Inbox(),
-		Report: func(r connector.Report) { l.job.reports.set(l.id, r) }, SetsAside: l.job.plan.DeadLetter != nil,
+		Epoch: l.entry.Epoch, Leaks: slices.ContainsFunc(l.writers, func(w *writer) bool { return w.next == "" && !w.sink.DeadLetter }),
+		Report: l.gauge.say, SetsAside: l.job.plan.DeadLetter != nil,
 	}
 	f.rows, env.BatchRows = newLimit(l.job.plan.Env.RowsPerSecond, math.MaxUint16)
 	f.bytes, env.BatchBytes = newLimit(l.job.plan.Env.BytesPerSecond, table.BatchSize)
@@ -75,7 +78,7 @@ func newLimit(perSecond, largest int) (*rate.Limiter, int) {
 // spawn runs work beside the lane. Its error fails the attempt.
 func (f *feed) spawn(group *sync.WaitGroup, work func() error) {
 	group.Go(func() {
-		if err := guard(work); err != nil {
+		if err := diag.Guard(work); err != nil {
 			f.lane.attempt.fail(err)
 		}
 	})
@@ -157,13 +160,30 @@ func throttle(ctx context.Context, limiter *rate.Limiter, n int) {
 // put queues an item. It refuses once ctx has ended, so a read that was cut
 // short can never pass for the end of its split.
 func (f *feed) put(ctx context.Context, it item) error {
-	if ctx.Err() != nil || f.room.Acquire(ctx, it.weight) != nil {
+	if ctx.Err() != nil {
 		return context.Cause(ctx)
 	}
+	g := f.lane.gauge
+	if !f.room.TryAcquire(it.weight) {
+		g.waiting.Add(1)
+		defer g.waiting.Add(-1)
+		if f.room.Acquire(ctx, it.weight) != nil {
+			return context.Cause(ctx)
+		}
+	}
+	g.queued.Add(it.weight)
+	g.queue.Add(1)
 	select {
 	case f.items <- it:
 		return nil
 	case <-ctx.Done():
 		return context.Cause(ctx)
 	}
+}
+
+// release gives back the room of an item that has been written.
+func (f *feed) release(it item) {
+	f.lane.gauge.queued.Add(-it.weight)
+	f.lane.gauge.queue.Add(-1)
+	f.room.Release(it.weight)
 }

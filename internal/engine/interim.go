@@ -18,7 +18,6 @@ type interim struct {
 	positions map[*ledger.Split]*ledger.Position
 	// adrift holds the splits that have sent rows since their last position.
 	adrift map[*ledger.Split]bool
-	counts map[countKey]*ledger.Count
 	gauge  *gauge
 }
 
@@ -31,7 +30,7 @@ type countKey struct {
 func newInterim(g *gauge) interim {
 	return interim{
 		moved: map[*ledger.Split]bool{}, positions: map[*ledger.Split]*ledger.Position{},
-		adrift: map[*ledger.Split]bool{}, counts: map[countKey]*ledger.Count{}, gauge: g,
+		adrift: map[*ledger.Split]bool{}, gauge: g,
 	}
 }
 
@@ -45,6 +44,15 @@ func (o *interim) anyFinished() bool {
 		}
 	}
 	return false
+}
+
+func (o *interim) allFinished() bool {
+	for _, p := range o.positions {
+		if !p.Finished {
+			return false
+		}
+	}
+	return true
 }
 
 func (o *interim) advance(split *ledger.Split, c connector.Chunk) {
@@ -69,24 +77,12 @@ func (o *interim) move(split *ledger.Split, progress int64) *ledger.Position {
 	return p
 }
 
-func (o *interim) tally(side ledger.Side, vertex int, id table.ID) *ledger.Count {
-	key := countKey{side, vertex, id}
-	if o.counts[key] == nil {
-		o.counts[key] = &ledger.Count{Side: side, Vertex: vertex, Table: id.String()}
-	}
-	return o.counts[key]
-}
-
 func (o *interim) count(side ledger.Side, vertex int, b *table.Batch) {
-	c := o.tally(side, vertex, b.Table.ID)
-	c.Rows += int64(b.Rows)
-	c.Bytes += int64(b.Size())
-	if side == ledger.Read {
-		o.gauge.rows.Add(int64(b.Rows))
-	}
+	o.gauge.add(countKey{side, vertex, b.Table.ID}, int64(b.Rows), int64(b.Size()))
 }
 
-// cut moves all of it into a record, and returns the splits at their new positions.
+// cut puts all of it into a record, and returns the splits at their new positions.
+// The counts stay in the gauge until the record settles.
 func (o *interim) cut(into *ledger.Record) []connector.Split {
 	var splits []connector.Split
 	for _, split := range slices.SortedFunc(maps.Keys(o.moved), func(a, b *ledger.Split) int { return cmp.Compare(a.ID, b.ID) }) {
@@ -97,14 +93,7 @@ func (o *interim) cut(into *ledger.Record) []connector.Split {
 			delete(o.positions, split)
 		}
 	}
-	for _, c := range o.counts {
-		into.Counts = append(into.Counts, *c)
-	}
-	// One order everywhere, so that lanes lock the ledger's rows alike.
-	slices.SortFunc(into.Counts, func(a, b ledger.Count) int {
-		return cmp.Or(cmp.Compare(a.Side, b.Side), cmp.Compare(a.Vertex, b.Vertex), cmp.Compare(a.Table, b.Table))
-	})
+	into.Counts = o.gauge.open()
 	clear(o.moved)
-	clear(o.counts)
 	return splits
 }

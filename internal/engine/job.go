@@ -30,7 +30,7 @@ type Job struct {
 	unlock   func()
 	discard  bool
 	gauges   gauges
-	reports  reports
+	observer Observer
 
 	// Run's goroutine owns these, and hands copies to what it starts.
 	run   ledger.Run
@@ -176,7 +176,13 @@ func (j *Job) runLanes(ctx context.Context, fail context.CancelCauseFunc) error 
 		start(enumerating, source.String(), func(ctx context.Context, a *attempt) error { return j.enumerate(ctx, run, source, a) })
 		for index := range source.Lanes {
 			id := ledger.LaneID{Source: source.Index, Index: index}
-			start(ctx, j.laneName(id), func(ctx context.Context, a *attempt) error { return j.newLane(id, a).run(ctx, run) })
+			start(ctx, j.laneName(id), func(ctx context.Context, a *attempt) error {
+				err := j.newLane(id, a).run(ctx, run)
+				if err == nil {
+					j.gauges.forget(id)
+				}
+				return err
+			})
 		}
 	}
 	return tasks.Wait()

@@ -24,6 +24,7 @@ type lane struct {
 	writers []*writer // in the order of source.Sinks
 	reader  connector.Reader
 	route   route
+	gauge   *gauge
 
 	open     interim
 	bad      badRows
@@ -31,6 +32,7 @@ type lane struct {
 	due      time.Time
 	earliest time.Time // of the next timed checkpoint, by min-pause
 	wanted   bool      // a checkpoint is to be taken as soon as the lane can
+	last     bool      // the source has no more for it
 }
 
 // writer is an open sink of a lane.
@@ -50,7 +52,7 @@ func (w *writer) side() ledger.Side {
 }
 
 func (j *Job) newLane(id ledger.LaneID, a *attempt) *lane {
-	return &lane{job: j, source: j.plan.Sources[id.Source], id: id, attempt: a}
+	return &lane{job: j, source: j.plan.Sources[id.Source], id: id, attempt: a, gauge: newGauge()}
 }
 
 func (l *lane) step(ctx context.Context, s Step, do func() error) error {
@@ -73,12 +75,13 @@ func (l *lane) close() {
 // exhausted, and errStopped once it has checkpointed for a savepoint.
 func (l *lane) run(ctx context.Context, run ledger.Run) error {
 	defer l.close()
+	l.gauge = l.job.gauges.renew(l.id)
+	defer l.gauge.ended.Store(true)
 	if err := l.recover(ctx, run); err != nil {
 		return err
 	}
 	l.route = newRoute(l.source.Out, func(sink *job.Sink, e table.Event) error { return l.deliver(ctx, sink, e) },
 		func(at job.Vertex, row connector.BadRow) error { return l.reject(ctx, at, row) })
-	defer l.job.reports.forget(l.id)
 	f, err := l.openFeed(ctx)
 	if err != nil {
 		return err
@@ -87,7 +90,7 @@ func (l *lane) run(ctx context.Context, run ledger.Run) error {
 
 	var feeding sync.WaitGroup
 	f.spawn(&feeding, func() error { return f.run(ctx) })
-	if err = guard(func() error { return l.pump(ctx, f) }); err != nil {
+	if err = diag.Guard(func() error { return l.pump(ctx, f) }); err != nil {
 		l.attempt.fail(err)
 	}
 	feeding.Wait()
@@ -98,8 +101,7 @@ func (l *lane) run(ctx context.Context, run ledger.Run) error {
 
 // pump passes queued chunks to the writers, and checkpoints between them.
 func (l *lane) pump(ctx context.Context, f *feed) error {
-	l.open = newInterim(l.job.gauges.watch(l.source.Index))
-	defer l.job.gauges.forget(l.open.gauge)
+	l.open = newInterim(l.gauge)
 	l.timer = time.NewTimer(0)
 	defer l.timer.Stop()
 	l.schedule(time.Now().Add(l.job.plan.Env.CheckpointInterval))
@@ -117,12 +119,13 @@ func (l *lane) pump(ctx context.Context, f *feed) error {
 			l.wanted = l.wanted || !untimed
 		case it := <-f.items:
 			if it.signal == feedEnd {
+				l.last = true
 				return l.checkpoint(ctx)
 			}
 			if err := l.take(ctx, it); err != nil {
 				return err
 			}
-			f.room.Release(it.weight)
+			f.release(it)
 		}
 		ready := l.open.resumable() && !onlyAtEnd
 		if ready && (l.wanted || stopping) {

@@ -8,6 +8,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/culvert-sync/culvert/internal/connector"
+	"github.com/culvert-sync/culvert/internal/diag"
 	"github.com/culvert-sync/culvert/internal/job"
 	"github.com/culvert-sync/culvert/internal/table"
 )
@@ -49,13 +50,13 @@ func eachSplit(ctx context.Context, source connector.Source, env connector.Reade
 	group, ctx := errgroup.WithContext(ctx)
 	group.Go(func() error {
 		defer close(pool.splits)
-		if err := guard(func() error { return source.Enumerate(ctx, pool) }); err != nil {
+		if err := diag.Guard(func() error { return source.Enumerate(ctx, pool) }); err != nil {
 			return err
 		}
 		return pool.release(ctx)
 	})
 	group.Go(func() error {
-		return guard(func() error {
+		return diag.Guard(func() error {
 			reader, err := source.Open(ctx, env)
 			if err != nil {
 				return err

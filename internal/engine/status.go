@@ -1,42 +1,59 @@
 package engine
 
 import (
-	"cmp"
 	"context"
-	"maps"
-	"slices"
-	"sync"
-	"sync/atomic"
+	"time"
 
 	"github.com/culvert-sync/culvert/internal/connector"
+	"github.com/culvert-sync/culvert/internal/job"
 	"github.com/culvert-sync/culvert/internal/ledger"
 )
 
 // Status is how far a running job has come, unsettled work included.
 type Status struct {
-	Rows int64 // read, over all runs
+	State ledger.State
+	Rows  int64 // read, over all runs
 	// Done is the share of the input that has been read, or -1 while the size of
 	// the input is unknown.
 	Done float64
+	// Settled holds the ledger's counts, and Open what each lane has added since.
+	Settled, Open []ledger.Count
 	// Reports holds what the readers that follow something last said, in lane order.
-	Reports []connector.Report
+	Reports     []Report
+	QueuedBytes int64
+	QueueFill   float64 // the mean over the lanes, from 0 to 1
+	// CheckpointAge is the longest that any lane has gone without a checkpoint.
+	CheckpointAge time.Duration
+}
+
+// Report is that of one of a source's readers.
+type Report struct {
+	Source job.Vertex
+	connector.Report
 }
 
 // Status may be called from any goroutine while the job runs.
 func (j *Job) Status(ctx context.Context) (Status, error) {
-	counts, err := j.engine.Ledger.Counts(ctx, j.ID)
+	stored, err := j.engine.Ledger.Job(ctx, j.ID)
 	if err != nil {
+		return Status{}, err
+	}
+	j.gauges.settling.Lock()
+	defer j.gauges.settling.Unlock()
+	status := Status{State: stored.State}
+	if status.Settled, err = j.engine.Ledger.Counts(ctx, j.ID); err != nil {
 		return Status{}, err
 	}
 	sources, err := j.engine.Ledger.Progress(ctx, j.ID)
 	if err != nil {
 		return Status{}, err
 	}
-	rows, unsettled := j.gauges.sum()
-	status := Status{Rows: rows, Reports: j.reports.all()}
-	for _, c := range counts {
-		if c.Side == ledger.Read {
-			status.Rows += c.Rows
+	unsettled := j.gauges.addTo(&status, j.plan)
+	for _, counts := range [][]ledger.Count{status.Settled, status.Open} {
+		for _, c := range counts {
+			if c.Side == ledger.Read {
+				status.Rows += c.Rows
+			}
 		}
 	}
 	// Sources measure in different units, so each weighs the same.
@@ -52,80 +69,33 @@ func (j *Job) Status(ctx context.Context) (Status, error) {
 	return status, nil
 }
 
-// gauge shows what one lane has read since its last checkpoint settled.
-type gauge struct {
-	rows     atomic.Int64
-	progress atomic.Int64
-}
-
-func (g *gauge) reset() {
-	g.rows.Store(0)
-	g.progress.Store(0)
-}
-
-// gauges holds those of a job's running lanes, each with its source.
-type gauges struct {
-	mu   sync.Mutex
-	open map[*gauge]int
-}
-
-func (gs *gauges) watch(source int) *gauge {
-	gs.mu.Lock()
-	defer gs.mu.Unlock()
-	if gs.open == nil {
-		gs.open = map[*gauge]int{}
+// RoleOf says which kind of plugin takes the counts of a side.
+func RoleOf(side ledger.Side) job.Role {
+	switch side {
+	case ledger.Read, ledger.Unreadable:
+		return job.SourceRole
+	case ledger.Unfit:
+		return job.TransformRole
 	}
-	g := &gauge{}
-	gs.open[g] = source
-	return g
+	return job.SinkRole
 }
 
-func (gs *gauges) forget(g *gauge) {
-	gs.mu.Lock()
-	defer gs.mu.Unlock()
-	delete(gs.open, g)
+// Appetite estimates the bytes of rows that the job holds, for comparing jobs.
+func (j *Job) Appetite() int64 { return j.gauges.appetite() }
+
+// Observer is told what happens in a job's lanes, from their goroutines. It must not block.
+type Observer interface {
+	Checkpointed(Checkpoint)
+	SetAside(job.DeadLetter)
 }
 
-func (gs *gauges) sum() (rows int64, progress map[int]int64) {
-	gs.mu.Lock()
-	defer gs.mu.Unlock()
-	progress = map[int]int64{}
-	for g, source := range gs.open {
-		rows += g.rows.Load()
-		progress[source] += g.progress.Load()
-	}
-	return rows, progress
-}
-
-// reports holds the last report of each running lane that has made one.
-type reports struct {
-	mu   sync.Mutex
-	last map[ledger.LaneID]connector.Report
-}
-
-func (rs *reports) set(lane ledger.LaneID, r connector.Report) {
-	rs.mu.Lock()
-	defer rs.mu.Unlock()
-	if rs.last == nil {
-		rs.last = map[ledger.LaneID]connector.Report{}
-	}
-	rs.last[lane] = r
-}
-
-func (rs *reports) forget(lane ledger.LaneID) {
-	rs.mu.Lock()
-	defer rs.mu.Unlock()
-	delete(rs.last, lane)
-}
-
-func (rs *reports) all() (all []connector.Report) {
-	rs.mu.Lock()
-	defer rs.mu.Unlock()
-	byLane := func(a, b ledger.LaneID) int {
-		return cmp.Or(cmp.Compare(a.Source, b.Source), cmp.Compare(a.Index, b.Index))
-	}
-	for _, lane := range slices.SortedFunc(maps.Keys(rs.last), byLane) {
-		all = append(all, rs.last[lane])
-	}
-	return all
+// Checkpoint describes one that has ended. A lane that finds nothing new to store
+// has one too, of no rows.
+type Checkpoint struct {
+	Lane         ledger.LaneID
+	Last         bool // the lane has no more to read
+	Began, Ended time.Time
+	Rows         int64 // read
+	Bytes        int64 // of positions and tokens
+	Err          error
 }

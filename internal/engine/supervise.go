@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"runtime/debug"
 	"sync/atomic"
 	"time"
 
@@ -79,7 +78,7 @@ func (a *attempt) run(ctx context.Context, work task) error {
 	ctx, a.fail = context.WithCancelCause(ctx)
 	defer a.fail(nil)
 	done := make(chan error, 1)
-	go func() { done <- guard(func() error { return work(ctx, a) }) }()
+	go func() { done <- diag.Guard(func() error { return work(ctx, a) }) }()
 	var err error
 	select {
 	case err = <-done:
@@ -94,14 +93,4 @@ func (a *attempt) run(ctx context.Context, work task) error {
 		return context.Cause(ctx)
 	}
 	return err
-}
-
-// guard turns a panic into an error, so that the job fails in good order.
-func guard(work func() error) (err error) {
-	defer func() {
-		if r := recover(); r != nil {
-			err = diag.Internal.Errorf("panic: %v\n%s", r, debug.Stack())
-		}
-	}()
-	return work()
 }

@@ -96,7 +96,7 @@ func (p *planner) source(ctx context.Context, b *block, native bool) *Source {
 	if b.plugin < 0 {
 		return source
 	}
-	env := connector.SourceEnv{Env: p.env(b, source.Lanes), DefaultID: table.DefaultID, Native: native, Named: p.plan.Env.options.Has("job.name")}
+	env := connector.SourceEnv{Env: p.env(b, source.Lanes), DefaultID: table.DefaultID, Native: native, Named: p.Name != "" || p.plan.Env.options.Has("job.name")}
 	env.RowsPerSecond = p.plan.Env.pace()
 	if id, ok := table.ParseID(b.output, false); ok {
 		env.DefaultID = id

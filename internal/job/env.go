@@ -1,10 +1,12 @@
 package job
 
 import (
+	"cmp"
 	"strings"
 	"time"
 
 	"github.com/culvert-sync/culvert/internal/diag"
+	"github.com/culvert-sync/culvert/internal/hocon"
 	"github.com/culvert-sync/culvert/internal/option"
 )
 
@@ -51,9 +53,19 @@ type Env struct {
 
 	BadRowLimit int64 // negative is no limit
 
+	// Given holds the block's plain values as written, by dotted key, with any
+	// that may be a secret masked.
+	Given map[string]string
+
 	options   *option.Set
 	shade     string
 	shadeKeys []string
+}
+
+// Defaults are a server's settings for the jobs that lack them. A zero is unset.
+type Defaults struct {
+	CheckpointInterval time.Duration // of streaming jobs
+	CheckpointTimeout  time.Duration
 }
 
 // Declare implements [option.Declarer].
@@ -109,15 +121,35 @@ func (e *Env) Declare(s *option.Set) {
 }
 
 // complete fills in what follows from the options, also after errors in them.
-func (e *Env) complete() {
+func (e *Env) complete(name string, defaults Defaults) {
+	e.Name = cmp.Or(name, e.Name)
 	e.Parallelism = min(max(e.Parallelism, 1), MaxLanes)
 	e.Periodic = e.Mode == Streaming || e.CheckpointInterval > 0
+	if e.CheckpointInterval <= 0 && e.Mode == Streaming {
+		e.CheckpointInterval = defaults.CheckpointInterval
+	}
+	if !e.options.Has("checkpoint.timeout") {
+		e.CheckpointTimeout = cmp.Or(defaults.CheckpointTimeout, e.CheckpointTimeout)
+	}
 	if e.CheckpointInterval <= 0 {
 		e.CheckpointInterval = defaultCheckpointInterval
 	}
 	// A streaming job is meant to outlast an outage of any length.
 	if e.Mode == Streaming && !e.options.Has("job.retry.times") {
 		e.RetryTimes = Endless
+	}
+}
+
+func (e *Env) note(key string, v *hocon.Value) {
+	for _, f := range v.Fields {
+		e.note(key+"."+f.Key, f.Value)
+	}
+	switch {
+	case !v.Scalar():
+	case mayHoldSecret.MatchString(key):
+		e.Given[key] = diag.Mask
+	default:
+		e.Given[key] = v.Text
 	}
 }
 

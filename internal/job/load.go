@@ -26,6 +26,10 @@ type Loader struct {
 	Replay int64
 	// SourcesOnly leaves the transforms and sinks out of the plan, which cannot then be run.
 	SourcesOnly bool
+	// Name, if set, overrides job.name.
+	Name string
+	// Defaults apply where the job says nothing.
+	Defaults Defaults
 	// Keep describes, by path, local places that no sink may clear.
 	Keep map[string]string
 	// Secrets is told of every secret in the job.
@@ -88,7 +92,11 @@ func (p *planner) readEnv(root *hocon.Value) {
 		block = &hocon.Value{Kind: hocon.Object}
 	}
 	option.Decode(block, p.scope("env"), &p.plan.Env)
-	p.plan.Env.complete()
+	p.plan.Env.complete(p.Name, p.Defaults)
+	p.plan.Env.Given = map[string]string{}
+	for _, f := range block.Fields {
+		p.plan.Env.note(f.Key, f.Value)
+	}
 }
 
 // find returns a top-level section, or nil if it is absent or already reported.

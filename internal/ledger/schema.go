@@ -88,6 +88,16 @@ var migrations = [][]string{{
 		number BIGINT NOT NULL,
 		parcel BYTEA NOT NULL,
 		PRIMARY KEY (job, source, number))`,
+}, {
+	`CREATE TABLE submissions (
+		job        BIGINT PRIMARY KEY,
+		state      TEXT NOT NULL,
+		request    BYTEA NOT NULL,
+		report     BYTEA NOT NULL,
+		created_ms BIGINT NOT NULL,
+		updated_ms BIGINT NOT NULL)`,
+	`CREATE INDEX submissions_by_state ON submissions (state, updated_ms)`,
+	`CREATE INDEX submissions_by_age ON submissions (created_ms, job)`,
 }}
 
 // workTables hold what a job needs only while it can resume.

@@ -34,13 +34,16 @@ func Open(ctx context.Context, dir string) (*Ledger, error) {
 	if err == nil {
 		err = os.MkdirAll(abs, 0o700)
 	}
+	f := folder(abs)
+	if err == nil {
+		err = f.makePrivate()
+	}
 	if err != nil {
 		return nil, folder(dir).explain(err)
 	}
-	f := folder(abs)
 	dsn := url.URL{Scheme: "file", Path: "/" + strings.TrimPrefix(filepath.ToSlash(f.path("ledger.db")), "/"), RawQuery: url.Values{
 		"_txlock": {"immediate"},
-		"_pragma": {"busy_timeout(500)", "journal_mode(WAL)", "synchronous(FULL)", "fullfsync(ON)"},
+		"_pragma": {"busy_timeout(500)", "journal_mode(WAL)", "synchronous(FULL)", "fullfsync(ON)", "secure_delete(FAST)"},
 	}.Encode()}
 	db, err := sql.Open("sqlite", dsn.String())
 	if err != nil {
@@ -52,6 +55,22 @@ func Open(ctx context.Context, dir string) (*Ledger, error) {
 		return nil, errors.Join(err, db.Close())
 	}
 	return l, nil
+}
+
+// makePrivate keeps the ledger, which can hold job text and rows, to its owner.
+// SQLite gives its side files the mode of the main one.
+func (f folder) makePrivate() error {
+	file, err := os.OpenFile(f.path("ledger.db"), os.O_CREATE|os.O_EXCL, 0o600)
+	if err == nil {
+		return file.Close()
+	}
+	if !errors.Is(err, os.ErrExist) {
+		return err
+	}
+	for _, name := range []string{"ledger.db", "ledger.db-wal", "ledger.db-shm"} {
+		_ = os.Chmod(f.path(name), 0o600) // a ledger that another user owns keeps the mode that they gave it
+	}
+	return nil
 }
 
 func (f folder) path(name string) string { return filepath.Join(string(f), name) }

@@ -1,0 +1,2 @@
+// Package client talks to a Culvert server.
+package client

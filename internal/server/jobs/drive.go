@@ -1,0 +1,189 @@
+package jobs
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/culvert-sync/culvert/client"
+	"github.com/culvert-sync/culvert/internal/diag"
+	"github.com/culvert-sync/culvert/internal/engine"
+	"github.com/culvert-sync/culvert/internal/job"
+	"github.com/culvert-sync/culvert/internal/ledger"
+)
+
+const (
+	longestPlanWait = 30 * time.Second
+	// archiveLimit bounds a call of the archive, which must not keep a job from ending.
+	archiveLimit = 30 * time.Second
+)
+
+// launch gives a stored job its goroutine. The plan may be nil. If the manager has
+// closed meanwhile, the job is left for the next one.
+func (m *Manager) launch(e *entry, plan *job.Plan, t *ticket) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if m.life.Err() != nil {
+		return
+	}
+	if t.waits() {
+		e.report.Waiting = fmt.Sprintf("it waits for %d of the server's %d slots, and for fewer than %d jobs to be running", t.slots, m.opts.Slots, m.opts.MaxJobs)
+	}
+	m.active[e.id] = e
+	m.workers.Go(func() {
+		defer close(e.done)
+		defer e.cancel()
+		var result engine.Result
+		if err := diag.Guard(func() (err error) { result, err = m.drive(e, plan, t); return err }); err != nil {
+			result = m.unstarted(e, err)
+		}
+		t.leave()
+		m.finish(e, result)
+	})
+}
+
+// drive takes a job from waiting to the end of its run. An error means that it did not run.
+func (m *Manager) drive(e *entry, plan *job.Plan, t *ticket) (engine.Result, error) {
+	// Until it runs, the job is let go at once when the manager closes.
+	waiting, stop := context.WithCancel(e.ctx)
+	defer stop()
+	defer context.AfterFunc(m.life, stop)()
+	select {
+	case <-t.admitted:
+	case <-waiting.Done():
+		return engine.Result{}, waiting.Err()
+	}
+	if plan == nil {
+		// A crash may have come between the job's end and the note of it.
+		state, err := m.opts.Ledger.Job(waiting, e.id)
+		if err != nil || state.Phase == ledger.Closed {
+			return engine.Result{State: state.State}, err
+		}
+		if plan, err = e.planPatiently(waiting); err != nil {
+			return engine.Result{}, err
+		}
+	}
+	running, err := e.engine().Admit(waiting, engine.Request{Plan: plan, ID: e.id, Secrets: e.secrets, Observer: e})
+	if err != nil {
+		return engine.Result{}, err
+	}
+	e.begin(running)
+	defer context.AfterFunc(m.life, running.Savepoint)()
+	return running.Run(e.ctx), nil
+}
+
+// planPatiently waits for the job's systems, which after a power cut may come up later than the server.
+func (e *entry) planPatiently(ctx context.Context) (*job.Plan, error) {
+	for wait := time.Second; ; wait = min(2*wait, longestPlanWait) {
+		plan, err := e.plan(ctx)
+		if refused, ok := errors.AsType[*Refusal](err); !ok || !refused.Passing || ctx.Err() != nil {
+			return plan, err
+		}
+		diag.Log(e.log, diag.Retrying.Warnf("the job cannot start yet, and tries again in %s: %w", wait, err))
+		e.change(func() { e.report.Waiting = err.Error() })
+		select {
+		case <-time.After(wait):
+		case <-ctx.Done():
+			return nil, ctx.Err()
+		}
+	}
+}
+
+// begin notes that the job is about to run, and passes on a wish from before.
+func (e *entry) begin(running *engine.Job) {
+	var wasPending bool
+	e.change(func() {
+		e.running, wasPending = running, e.report.State == client.Pending
+		e.report.State, e.report.Waiting, e.report.Started, e.report.Restored = client.Scheduled, "", time.Now(), running.Resumed
+		if running.Resumed {
+			e.changePipelines(func(p *client.Pipeline) { p.Restored++ })
+		}
+		e.obey()
+	})
+	if wasPending {
+		_ = e.save(func() {}) // only lists go by it, and the job meets a broken ledger by itself
+	}
+	if running.Resumed {
+		e.log.Info("job resumed")
+	} else {
+		e.log.Info("job started")
+	}
+}
+
+// unstarted is the result of a job that did not come to run.
+func (m *Manager) unstarted(e *entry, err error) engine.Result {
+	state, _ := m.opts.Ledger.Job(context.WithoutCancel(e.ctx), e.id) // on an error it is unknown
+	result := engine.Result{State: ledger.Failed, Err: err, Restorable: state.State != ledger.Unknowable && state.Phase != ledger.Closed}
+	switch {
+	case e.ctx.Err() != nil:
+		result.State, result.Err = ledger.Canceled, nil
+	case m.life.Err() != nil:
+		result.State, result.Err = pending, nil
+	}
+	return result
+}
+
+// finish stores how a run ended, and lets go of the job.
+func (m *Manager) finish(e *entry, result engine.Result) {
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(e.ctx), archiveLimit)
+	defer cancel()
+	var r record
+	var evicted *diag.Error
+	e.change(func() { e.running, r, evicted = nil, e.record, e.evicted })
+	stopped := result.State == ledger.SavepointDone || result.Err != nil && diag.From(result.Err, nil).Code == diag.SavepointFailed
+	switch {
+	case result.State == pending:
+		return
+	case stopped && r.request.Wish == toSavepoint:
+		result = e.archive(ctx, result)
+	case stopped && evicted != nil:
+		result.State, result.Err = ledger.Failed, evicted
+	case stopped:
+		e.log.Info("job stopped with the server, and resumes with it")
+		_ = e.save(func() {}) // it keeps the history; the job resumes without that too
+		return
+	case !result.Restorable && r.report.Restored:
+		if err := m.opts.Archive.Forget(ctx, e.id); err != nil {
+			diag.Log(e.log, diag.CleanupFailed.Warnf("the job's savepoint files could not be removed: %w", err))
+		}
+	}
+	m.conclude(ctx, e, result)
+}
+
+// conclude makes a job's end visible only once it is stored and the id is free, so
+// that whoever sees it can restore the job at once.
+func (m *Manager) conclude(ctx context.Context, e *entry, result engine.Result) {
+	if result.Counts == nil {
+		result.Counts, _ = m.opts.Ledger.Counts(ctx, e.id) // none, if it cannot be read
+	}
+	var failure *client.Problem
+	if refused, ok := errors.AsType[*Refusal](result.Err); ok {
+		failure = refused.first()
+	} else if result.Err != nil {
+		failure = new(Describe(result.Err, e.secrets))
+	}
+	if failure != nil {
+		e.log.Error(failure.Message, "code", failure.Code, "fix", failure.Fix)
+	}
+	e.log.Info("job ended", "state", result.State)
+
+	release, _ := m.claim(context.WithoutCancel(ctx), e.id) // it fails only when its context ends
+	defer release()
+	e.storing.Lock()
+	defer e.storing.Unlock()
+	var r record
+	e.change(func() { r = e.record })
+	r.report.State, r.report.Restorable, r.report.Failure, r.report.Ended = client.State(result.State), result.Restorable, failure, time.Now()
+	r.report.Waiting, r.report.Live, r.report.Counts = "", nil, countsOf(r.report.Graph, result.Counts, nil)
+	err := m.store(ctx, r)
+	if err != nil {
+		diag.Log(e.log, diag.LedgerFailed.Warnf("the job's end could not be noted, so it resumes with the server: %w", err))
+	}
+	e.change(func() { e.record = r })
+	if err == nil {
+		m.mu.Lock()
+		defer m.mu.Unlock()
+		delete(m.active, e.id)
+	}
+}

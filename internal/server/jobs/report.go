@@ -1,0 +1,120 @@
+package jobs
+
+import (
+	"slices"
+	"time"
+
+	"github.com/culvert-sync/culvert/client"
+	"github.com/culvert-sync/culvert/internal/diag"
+	"github.com/culvert-sync/culvert/internal/engine"
+	"github.com/culvert-sync/culvert/internal/job"
+	"github.com/culvert-sync/culvert/internal/ledger"
+	"github.com/culvert-sync/culvert/internal/table"
+)
+
+// outline puts into a report what follows from the job's plan.
+func outline(report *client.Job, plan *job.Plan, secrets *diag.Secrets) {
+	report.Name, report.Mode, report.Graph, report.Env = plan.Env.Name, string(plan.Env.Mode), graphOf(plan), map[string]string{}
+	for key, value := range plan.Env.Given {
+		report.Env[key] = secrets.Redact(value)
+	}
+	pipelines := make([]client.Pipeline, len(plan.Sources))
+	copy(pipelines, report.Pipelines)
+	report.Lanes, report.Pipelines = 0, pipelines
+	for i, source := range plan.Sources {
+		report.Lanes += source.Lanes
+		if pipelines[i].Source = source.String(); pipelines[i].History == nil {
+			pipelines[i].History = []client.Checkpoint{}
+		}
+	}
+	if report.Counts == nil {
+		report.Counts = countsOf(report.Graph, nil, nil)
+	}
+}
+
+func graphOf(plan *job.Plan) (graph []client.Vertex) {
+	add := func(v job.Vertex, in []*job.Stream, tables []*table.Table) *client.Vertex {
+		vertex := client.Vertex{Name: v.String(), Role: client.Role(v.Role), Index: v.Index, Plugin: v.Plugin, Inputs: []string{}, Tables: []string{}}
+		for _, stream := range in {
+			vertex.Inputs = append(vertex.Inputs, stream.From.String())
+		}
+		for _, t := range tables {
+			vertex.Tables = append(vertex.Tables, t.ID.String())
+		}
+		graph = append(graph, vertex)
+		return &graph[len(graph)-1]
+	}
+	for _, source := range plan.Sources {
+		add(source.Vertex, nil, source.Out.Tables).Lanes = source.Lanes
+	}
+	for _, transform := range plan.Transforms {
+		add(transform.Vertex, transform.In, transform.Out.Tables)
+	}
+	for _, sink := range plan.Sinks {
+		vertex := add(sink.Vertex, sink.In, sink.Tables)
+		if vertex.DeadLetter = sink.DeadLetter; sink.Tables != nil {
+			vertex.Guarantee = sink.Guarantee.String()
+		}
+	}
+	return graph
+}
+
+// countsOf lists the tables of each source and sink, those without rows too, and
+// any other that has a count.
+func countsOf(graph []client.Vertex, settled, open []ledger.Count) []client.Count {
+	counts := []client.Count{}
+	for _, v := range graph {
+		places := map[string]int{}
+		at := func(table string) *client.Count {
+			if _, ok := places[table]; !ok {
+				places[table], counts = len(counts), append(counts, client.Count{Vertex: v.Name, Role: v.Role, Table: table})
+			}
+			return &counts[places[table]]
+		}
+		for _, table := range v.Tables {
+			if v.Role != client.Transform {
+				at(table)
+			}
+		}
+		for i, c := range slices.Concat(settled, open) {
+			if c.Vertex != v.Index || client.Role(engine.RoleOf(c.Side)) != v.Role {
+				continue
+			}
+			count := at(c.Table)
+			if c.Side.Bad() {
+				count.Rejected += c.Rows
+				continue
+			}
+			if count.Rows, count.Bytes = count.Rows+c.Rows, count.Bytes+c.Bytes; i < len(settled) && c.Side != ledger.Staged {
+				count.CommittedRows, count.CommittedBytes = count.CommittedRows+c.Rows, count.CommittedBytes+c.Bytes
+			}
+		}
+	}
+	return counts
+}
+
+// show puts a running job's status into its report. The caller holds mu.
+func (e *entry) show(status engine.Status) {
+	report := &e.report
+	// Its end is shown only once it is stored, and the ledger may still have that of the run before.
+	switch {
+	case report.State == client.Scheduled && status.State == ledger.Running:
+		report.State = client.Running
+	case status.State == ledger.Failing && e.request.Wish == toRun:
+		report.State = client.Failing
+	}
+	report.Counts = countsOf(report.Graph, status.Settled, status.Open)
+	live := &client.Live{
+		Sample: e.series.last(), Done: status.Done, QueuedBytes: status.QueuedBytes,
+		CheckpointAgeSeconds: status.CheckpointAge.Seconds(), Readers: []client.Reader{},
+	}
+	live.At, live.QueueFill, live.LagSeconds = time.Now(), status.QueueFill, 0
+	for _, r := range status.Reports {
+		reader := client.Reader{Vertex: r.Source.String(), Phase: r.Phase, Position: e.tell(r.Position), LagSeconds: r.Lag.Seconds()}
+		for _, peer := range r.Peers {
+			reader.Agents = append(reader.Agents, client.Agent(peer))
+		}
+		live.Readers, live.LagSeconds = append(live.Readers, reader), max(live.LagSeconds, reader.LagSeconds)
+	}
+	report.Live = live
+}

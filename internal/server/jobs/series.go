@@ -1,0 +1,58 @@
+package jobs
+
+import (
+	"github.com/culvert-sync/culvert/client"
+)
+
+// keptSamples is ten minutes of them.
+const keptSamples = 600
+
+// series holds a running job's recent samples, oldest first.
+type series struct {
+	samples       []client.Sample
+	read, written int64 // at the last of them
+}
+
+func (s *series) last() client.Sample {
+	if len(s.samples) == 0 {
+		return client.Sample{}
+	}
+	return s.samples[len(s.samples)-1]
+}
+
+func (s *series) add(report client.Job) {
+	var read, written int64
+	for _, c := range report.Counts {
+		if c.Role == client.Source {
+			read += c.Rows
+		} else {
+			written += c.Rows
+		}
+	}
+	sample := report.Live.Sample
+	// Counts fall back when a lane restarts, and the first holds the runs before.
+	if seconds := sample.At.Sub(s.last().At).Seconds(); len(s.samples) > 0 && seconds > 0 {
+		sample.ReadPerSecond, sample.WrittenPerSecond = float64(max(0, read-s.read))/seconds, float64(max(0, written-s.written))/seconds
+	}
+	s.samples, s.read, s.written = append(s.samples[max(0, len(s.samples)+1-keptSamples):], sample), read, written
+}
+
+func (m *Manager) sample() {
+	for _, e := range m.unfinished() {
+		e.refresh(m.life)
+		e.change(func() {
+			if e.running != nil && e.report.Live != nil {
+				e.series.add(e.report)
+			}
+		})
+	}
+}
+
+// Series returns a sample for each second of an unfinished job's last ten minutes.
+func (m *Manager) Series(id client.ID) []client.Sample {
+	samples := []client.Sample{}
+	if e := m.find(int64(id)); e != nil {
+		e.change(func() { samples = append(samples, e.series.samples...) })
+	}
+	return samples
+}
