@@ -91,3 +91,11 @@ func TestTransformExamplesGiveTheirRows(t *testing.T) {
 	d.write("wrong.sql", strings.Replace(string(text), "'csv'", "'cvs'", 1))
 	d.run(1, "check", "wrong.sql").says("wrong.sql:9:24", `did you mean "csv"`)
 }
+
+func TestSinkThatNeedsAKeyRefusesAProjectionWithoutIt(t *testing.T) {
+	d := newDesk(t)
+	for _, transform := range []string{"Filter { fields = [name] }", `Sql { query = "select upper(name) as name from raw" }`} {
+		d.transformJob("", changingItems, transform, `Jdbc { url = "jdbc:sqlite:shop.db", primary_keys = [id] }`)
+		d.run(1, "run", "job.conf").says("primary_keys", `"id"`).neverSays("started")
+	}
+}

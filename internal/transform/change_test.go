@@ -9,6 +9,8 @@ import (
 	"github.com/culvert-sync/culvert/internal/table"
 )
 
+var other = tableOf("other: id* int, a, b")
+
 func TestSchemaChangesComeOutAsTheOutputSeesThem(t *testing.T) {
 	type change struct {
 		after string
@@ -52,7 +54,7 @@ func TestSchemaChangesComeOutAsTheOutputSeesThem(t *testing.T) {
 		{`FilterRowKind { exclude_kinds = [DELETE] }`, truncate, ""},
 	} {
 		before := tableOf("t: id* int, a, b")
-		_, lines := pass(mustPlan(t, c.block, before), &table.Change{Before: before, After: tableOf(c.after), Steps: c.steps})
+		_, lines := pass(mustPlan(t, c.block, before, other), &table.Change{Before: before, After: tableOf(c.after), Steps: c.steps})
 		if got := strings.Join(lines, " / "); got != c.want {
 			t.Errorf("%s, %v\n got %s\nwant %s", c.block, c.steps, got, c.want)
 		}
@@ -101,7 +103,7 @@ func TestOnlyWhatIsUsedIsAskedOfTheSource(t *testing.T) {
 		{`TableFilter { table_pattern = other }`, needs{"a": whole}, nil},
 	} {
 		in := tableOf("t: id* int, a, b")
-		got := mustPlan(t, c.block, in).Uses(connector.Uses{in.ID: {Columns: c.out}})[in.ID].Columns
+		got := mustPlan(t, c.block, in, other).Uses(connector.Uses{in.ID: {Columns: c.out}})[in.ID].Columns
 		if fmt.Sprint(got) != fmt.Sprint(c.want) {
 			t.Errorf("%s: got %v, want %v", c.block, got, c.want)
 		}

@@ -95,7 +95,11 @@ func (c *config[R, P]) Plan(input []*table.Table) (connector.Transform, error) {
 		c.options.Report("table_match_regex", diag.BadOption.Warnf("table_match_regex matches no table, so the transform does nothing").
 			Fix("it must match the whole of one of %q", ids))
 	}
-	return plan(input, rules)
+	planned, err := plan(input, rules)
+	if err == nil && len(input) > 0 && len(planned.Tables()) == 0 {
+		c.options.Report("", diag.BadOption.Warnf("the transform drops every table").Fix("the tables are %q", ids))
+	}
+	return planned, err
 }
 
 // rulesFor returns the rules that a table passes through in turn.

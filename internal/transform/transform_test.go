@@ -68,7 +68,8 @@ func TestEachTransformGivesItsRows(t *testing.T) {
 
 func TestMistakesAreRefusedWhilePlanning(t *testing.T) {
 	for block, want := range map[string]string{
-		`Filter { }`: "MISSING_OPTION",
+		`TableFilter { table_pattern = x }`:                                                                     "drops every table",
+		`Filter { }`:                                                                                            "MISSING_OPTION",
 		`Filter { fields = [a], exclude_fields = [b] }`:                                                         "both",
 		`Filter { exclude_fields = [A] }`:                                                                       `NO_INPUT_COLUMN the table d.t has no column "A"`,
 		`Filter { exclude_fields = [id, a, b] }`:                                                                "no column of d.t would be left",
