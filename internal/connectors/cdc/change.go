@@ -38,9 +38,6 @@ func (f *feed) alter(t *Captured, to *Version, steps []table.Step, counts int) e
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	next := shape{Version: t.in.keyed(to), Emptied: t.shape.Emptied}
-	if err := f.meets(t.in, next.Version); err != nil {
-		return diag.From(err, nil).Fix("%s; then resume the job with --resnapshot %s", f.dialect.FullRows(t.in.id), t.in.name)
-	}
 	for _, step := range steps {
 		if t.filter != nil && step.Action == table.RenameColumn {
 			t.filter.key = slices.Clone(t.filter.key)

@@ -126,7 +126,7 @@ type Preparation struct {
 type Version struct {
 	Table *table.Table `json:"table"`
 	// Identity names the columns that the old image of a row holds, or is nil for all.
-	Identity []string `json:"identity,omitempty"`
+	Identity []string `json:"identity"`
 	// Omitted names the columns that the new image may lack if they did not change.
 	Omitted []string `json:"omitted,omitempty"`
 	// Detail is whatever else the dialect needs to decode its rows.

@@ -12,14 +12,8 @@ import (
 	"github.com/culvert-sync/culvert/internal/table"
 )
 
-// The phases that a reader of the log reports.
-const (
-	streaming    = "streaming"
-	reconnecting = "reconnecting"
-)
-
-// feed implements [Feed]. The dialect's goroutine fills it, and either that or the one
-// in tick flushes it, under mu. Only the dialect's changes tables and the transaction.
+// feed implements [Feed]. The dialect's goroutine fills it, and either that or a
+// timer's flushes it, under mu. Only the dialect's changes tables and the transaction.
 type feed struct {
 	*reader
 	ctx     context.Context //nolint:containedctx // it lives for one Read
@@ -29,7 +23,7 @@ type feed struct {
 	tables  []*Captured
 	byID    map[table.ID]*Captured
 	scratch []byte
-	heard   bool // the server has sent something over this connection
+	gauge   gauge
 
 	mu       sync.Mutex
 	position logPosition // before the open transaction
@@ -44,7 +38,6 @@ type feed struct {
 	due    bool
 	moved  bool // the position is newer than the last one sent
 	sentAt time.Time
-	newest time.Time // the commit time of the last transaction, or zero once caught up
 }
 
 // Captured is a table that the job follows.
@@ -88,7 +81,8 @@ func (f *feed) Begin(tx Tx) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	f.untouch()
-	f.tx, f.open, f.heard, f.newest = tx, true, true, tx.Time
+	f.tx, f.open = tx, true
+	f.gauge.hear(tx.Time)
 }
 
 func (f *feed) untouch() {
@@ -122,7 +116,8 @@ func (f *feed) Reach(at Position) error {
 		f.position.Tx, f.position.Passed = "", nil
 	}
 	f.moved = f.moved || f.open || at != f.position.At
-	f.position.At, f.open, f.heard = at, false, true
+	f.position.At, f.open = at, false
+	f.gauge.cut.Store(false)
 	if f.due {
 		return f.flush(true)
 	}
@@ -130,35 +125,14 @@ func (f *feed) Reach(at Position) error {
 }
 
 func (f *feed) CaughtUp() {
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	if f.heard = true; !f.open {
-		f.newest = time.Time{}
-	}
-}
-
-// tick sends what has lingered, and reports, until ctx ends or a send fails.
-func (f *feed) tick(ctx context.Context) error {
-	ticker := time.NewTicker(linger)
-	defer ticker.Stop()
-	for {
-		select {
-		case <-ctx.Done():
-			return nil
-		case <-ticker.C:
-			if err := f.flushLingering(); err != nil {
-				return err
-			}
-		}
+	if !f.open {
+		f.gauge.hear(time.Time{})
 	}
 }
 
 func (f *feed) flushLingering() error {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	if f.heard {
-		f.report(streaming)
-	}
 	switch {
 	case f.rows == 0 && (!f.moved || time.Since(f.sentAt) < idlePace):
 		return nil
@@ -167,17 +141,6 @@ func (f *feed) flushLingering() error {
 		return nil
 	}
 	return f.flush(true)
-}
-
-func (f *feed) report(phase string) {
-	if f.aside {
-		return
-	}
-	r := connector.Report{Phase: phase, Position: f.db.Show(f.position.At)}
-	if !f.newest.IsZero() {
-		r.Lag = max(time.Since(f.newest), 0)
-	}
-	f.lane.Report(r)
 }
 
 // finish sends all that is left.
@@ -195,8 +158,8 @@ func (f *feed) interrupt(cause error) error {
 	if !diag.IsTransient(cause) {
 		return cause
 	}
-	f.position, f.open, f.heard = f.here(), false, false
-	f.report(reconnecting)
+	f.position, f.open = f.here(), false
+	f.gauge.cut.Store(true)
 	return f.flush(true)
 }
 
@@ -244,8 +207,6 @@ func (f *feed) flush(withPosition bool) error {
 	if withPosition {
 		chunk.Position, f.moved, f.sentAt = encode(f.here()), false, time.Now()
 	}
-	if f.heard {
-		f.report(streaming)
-	}
+	f.gauge.at.Store(new(f.position.At))
 	return f.send(chunk)
 }

@@ -3,6 +3,7 @@ package cdc
 import (
 	"context"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/culvert-sync/culvert/internal/connector"
@@ -12,7 +13,8 @@ const (
 	// linger is the longest that a change waits for others to share its batch.
 	linger = 50 * time.Millisecond
 	// idlePace is how often the position moves while no captured table changes.
-	idlePace = time.Second
+	idlePace   = time.Second
+	reportPace = 100 * time.Millisecond
 )
 
 // follow reads the log, and connects again whenever it must.
@@ -40,8 +42,9 @@ func (r *reader) follow(ctx context.Context, log connector.Split, send connector
 			f.capture(in, t.shape, seen)
 		}
 	}
-	f.report(streaming)
-	ticking.Go(func() { stop(f.tick(ctx)) })
+	f.gauge.at.Store(new(position.At))
+	ticking.Go(func() { stop(every(ctx, linger, f.flushLingering)) })
+	ticking.Go(func() { stop(every(ctx, reportPace, f.report)) })
 
 	var o outage
 	for {
@@ -52,7 +55,7 @@ func (r *reader) follow(ctx context.Context, log connector.Split, send connector
 		if err == nil {
 			return f.finish()
 		}
-		if f.heard {
+		if !f.gauge.cut.Load() {
 			o = outage{}
 		}
 		if err := f.interrupt(err); err != nil {
@@ -62,6 +65,48 @@ func (r *reader) follow(ctx context.Context, log connector.Split, send connector
 			return err
 		}
 	}
+}
+
+// every does some work now and then again and again, until it fails or ctx ends.
+func every(ctx context.Context, period time.Duration, work func() error) error {
+	ticker := time.NewTicker(period)
+	defer ticker.Stop()
+	for {
+		if err := work(); err != nil {
+			return err
+		}
+		select {
+		case <-ctx.Done():
+			return nil
+		case <-ticker.C:
+		}
+	}
+}
+
+// gauge is what is reported of a feed. It needs no lock, so the lag goes on rising
+// while the feed waits for a slow sink.
+type gauge struct {
+	at atomic.Pointer[Position]
+	// newest is when the last transaction committed, in milliseconds, or 0 once caught up.
+	newest atomic.Int64
+	cut    atomic.Bool // the connection broke, and nothing has come since
+}
+
+func (g *gauge) hear(committed time.Time) {
+	g.cut.Store(false)
+	g.newest.Store(max(committed.UnixMilli(), 0))
+}
+
+func (f *feed) report() error {
+	r := connector.Report{Phase: "streaming", Position: f.db.Show(*f.gauge.at.Load())}
+	if f.gauge.cut.Load() {
+		r.Phase = "reconnecting"
+	}
+	if newest := f.gauge.newest.Load(); newest != 0 {
+		r.Lag = max(time.Since(time.UnixMilli(newest)), 0)
+	}
+	f.lane.Report(r)
+	return nil
 }
 
 // Acknowledge implements [connector.Acknowledger].

@@ -7,6 +7,7 @@ import (
 
 	"github.com/culvert-sync/culvert/internal/connector"
 	"github.com/culvert-sync/culvert/internal/connectors/jdbc/dialect"
+	"github.com/culvert-sync/culvert/internal/diag"
 	"github.com/culvert-sync/culvert/internal/table"
 )
 
@@ -21,6 +22,8 @@ type rowWriter struct {
 	origins  []origin // one for each row, if anything uses them
 	size     int
 	filling  bool
+	// checked is set once the version is known to have the cells that the job needs.
+	checked bool
 }
 
 // take makes the table go on in a shape. Its builder must be empty.
@@ -73,6 +76,12 @@ func (f *feed) write(t *Captured, r *Row) error {
 	before, after, err := f.unseen(t, r)
 	if err != nil || before == nil && after == nil {
 		return err
+	}
+	if !t.checked {
+		if err := f.meets(t.in, t.Version); err != nil {
+			return diag.From(err, nil).Fix("%s; then resume the job with --resnapshot %s", f.dialect.FullRows(t.in.id), t.in.name)
+		}
+		t.checked = true
 	}
 	if f.strictOrder && len(f.filling) > 0 && f.filling[0] != t {
 		f.seal()

@@ -83,7 +83,7 @@ type chunkReader struct {
 }
 
 // holdBytes is the most that is kept back of a chunk that need not be patched.
-const holdBytes = 16 << 20
+const holdBytes = 4 << 20
 
 // errStartOver stops [source.persist] from repeating a read whose rows have been sent.
 var errStartOver = errors.New("rows were sent")

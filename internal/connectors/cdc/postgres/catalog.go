@@ -15,7 +15,8 @@ import (
 
 // layout is the Detail of a version. It is stored.
 type layout struct {
-	OID uint32 `json:"oid"`
+	OID         uint32 `json:"oid"`
+	Partitioned bool   `json:"partitioned,omitempty"`
 	// Columns has an entry for each of the version's.
 	Columns []attribute `json:"columns"`
 }
@@ -127,9 +128,7 @@ func (d *database) Describe(ctx context.Context, conn dialect.Conn, id table.ID,
 	}
 	id = described.ID
 	rows, err := query(ctx, conn, `SELECT oid, relkind IN ('r', 'p') AND relpersistence = 'p', relkind = 'r' AND EXISTS (SELECT FROM pg_inherits WHERE inhparent = c.oid),
-			(WITH RECURSIVE family(id) AS (SELECT c.oid UNION SELECT inhrelid FROM pg_inherits, family WHERE inhparent = id)
-				SELECT bool_and(relreplident = 'f') FROM family JOIN pg_class m ON m.oid = id WHERE relkind = 'r' OR m.oid = c.oid)
-		FROM pg_class c WHERE oid = to_regclass($1)`, qualified(id))
+			relreplident = 'f', relkind = 'p' FROM pg_class c WHERE oid = to_regclass($1)`, qualified(id))
 	switch {
 	case err != nil || len(rows) == 0:
 		return nil, err
@@ -138,7 +137,11 @@ func (d *database) Describe(ctx context.Context, conn dialect.Conn, id table.ID,
 	case rows[0][2] == "t":
 		return nil, diag.NotSupported.Errorf("other tables inherit from %s, and following such a table is not supported yet", id).Fix("follow the tables that inherit from it")
 	}
-	l := layout{OID: uint32(number(rows[0][0]))}
+	l := layout{OID: uint32(number(rows[0][0])), Partitioned: rows[0][4] == "t"}
+	full, err := logsWholeRows(ctx, conn, l, rows[0][3] == "t")
+	if err != nil {
+		return nil, err
+	}
 	columns, err := columnsOf(ctx, conn, l.OID)
 	if err != nil {
 		return nil, err
@@ -161,14 +164,24 @@ func (d *database) Describe(ctx context.Context, conn dialect.Conn, id table.ID,
 		}
 	}
 	v.Table, v.Detail = described.Select(kept), l.String()
-	if rows[0][3] != "t" {
-		if len(identity) == len(kept) && v.Table.PrimaryKey != nil {
-			identity = v.Table.PrimaryKey.Names() // some partition logs no more than that
+	if !full {
+		if rows[0][3] == "t" {
+			identity = append([]string{}, v.Table.PrimaryKey.Names()...) // some partition logs no more than that
 		}
 		v.Identity, v.Omitted = identity, omitted
 		keyByIdentity(v)
 	}
 	return v, nil
+}
+
+// logsWholeRows reports whether a table, whose own replica identity may be full, has no
+// partition with another.
+func logsWholeRows(ctx context.Context, conn dialect.Conn, l layout, full bool) (bool, error) {
+	if !full || !l.Partitioned {
+		return full, nil
+	}
+	rows, err := query(ctx, conn, leaves+"SELECT 1 FROM family JOIN pg_class c ON c.oid = id WHERE relkind = 'r' AND relreplident <> 'f'", oidText(l.OID))
+	return len(rows) == 0, err
 }
 
 // keyByIdentity makes the index that is the replica identity of a table its key, if it has no other.

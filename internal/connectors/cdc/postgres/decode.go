@@ -5,7 +5,6 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
-	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -72,17 +71,13 @@ func (d *decoder) decode(ctx context.Context, lsn uint64, message []byte) error 
 		d.open = false
 		return d.reach(pglogrepl.LSN(binary.BigEndian.Uint64(body[9:])))
 	case pglogrepl.MessageTypeRelation:
-		var m pglogrepl.RelationMessage
-		if err := m.Decode(body); err != nil {
+		m, err := parseRelation(body)
+		if err != nil {
 			return unreadable(err)
 		}
-		return d.announce(&m)
+		return d.announce(m)
 	case pglogrepl.MessageTypeTruncate:
-		var m pglogrepl.TruncateMessage
-		if err := m.Decode(body); err != nil {
-			return unreadable(err)
-		}
-		return d.truncate(m.RelationIDs)
+		return d.truncate(body)
 	case pglogrepl.MessageTypeType, pglogrepl.MessageTypeOrigin:
 	default:
 		return unreadable(fmt.Errorf("a message is of the unknown kind %q", message[0]))
@@ -90,10 +85,25 @@ func (d *decoder) decode(ctx context.Context, lsn uint64, message []byte) error 
 	return nil
 }
 
+// parseRelation guards against the library, which panics at a message that is cut short.
+func parseRelation(body []byte) (m *pglogrepl.RelationMessage, err error) {
+	defer func() {
+		if recover() != nil {
+			err = errShort
+		}
+	}()
+	m = new(pglogrepl.RelationMessage)
+	return m, m.Decode(body)
+}
+
 // truncate goes backwards, since CASCADE lists the tables that refer to another after it.
-func (d *decoder) truncate(oids []uint32) error {
-	for _, oid := range slices.Backward(oids) {
-		if r := d.relations[oid]; r != nil && d.feed.Wants(r.table) {
+func (d *decoder) truncate(body []byte) error {
+	const header = 5 // a count and flags
+	if len(body) < header || uint64(len(body)-header) != 4*uint64(binary.BigEndian.Uint32(body)) {
+		return unreadable(errShort)
+	}
+	for at := len(body) - 4; at >= header; at -= 4 {
+		if r := d.relations[binary.BigEndian.Uint32(body[at:])]; r != nil && d.feed.Wants(r.table) {
 			if err := d.feed.Truncate(r.table); err != nil {
 				return err
 			}
@@ -116,7 +126,7 @@ func (d *decoder) change(ctx context.Context, kind pglogrepl.MessageType, lsn ui
 		}
 	}
 	d.row, body = cdc.Row{Op: cdc.Insert, Pos: int64(lsn)}, body[4:]
-	if body[0] == 'K' || body[0] == 'O' {
+	if kind == pglogrepl.MessageTypeDelete || kind == pglogrepl.MessageTypeUpdate && body[0] != 'N' {
 		if body, err = d.before.read(r, body); err != nil {
 			return unreadable(err)
 		}

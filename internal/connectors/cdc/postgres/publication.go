@@ -116,7 +116,8 @@ func (d *database) publish(ctx context.Context, conn dialect.Conn, p cdc.Prepara
 		return exec(ctx, conn, d.creation(pub.name, absent, number(rows[0][0]))+"; COMMENT ON PUBLICATION "+name+" IS '"+d.mark()+"'")
 	}
 	var statements []string
-	if pub.own && pub.mayChange && !pub.all && d.publication == "" {
+	// A job that is new removes nothing, since it may have been given another's slot by mistake.
+	if p.From != "" && pub.own && pub.mayChange && !pub.all && d.publication == "" {
 		for id := range unused {
 			statements = append(statements, "ALTER PUBLICATION "+name+" DROP TABLE "+qualified(id))
 		}

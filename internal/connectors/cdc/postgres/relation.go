@@ -43,7 +43,7 @@ func (d *decoder) announce(m *pglogrepl.RelationMessage) error {
 // reconcile makes the table's version that of the rows which now come.
 func (d *decoder) reconcile(ctx context.Context, r *relation) error {
 	m, was := r.announced, r.table.Version
-	same := len(m.Columns) == len(r.layout.Columns) && sameIdentity(was, m)
+	same := len(m.Columns) == len(r.layout.Columns) && sameIdentity(r)
 	for i, c := range m.Columns {
 		same = same && c.Name == was.Table.Columns[i].Name && c.DataType == r.layout.Columns[i].Type && c.TypeModifier == r.layout.Columns[i].Modifier
 	}
@@ -72,10 +72,13 @@ func (d *decoder) reconcile(ctx context.Context, r *relation) error {
 
 const fullIdentity = 'f'
 
-// sameIdentity also lets a version claim less than the message, which for a partitioned
-// table does not speak for the partitions.
-func sameIdentity(v *cdc.Version, m *pglogrepl.RelationMessage) bool {
-	return m.ReplicaIdentity == fullIdentity || v.Identity != nil && slices.Equal(v.Identity, identityOf(m))
+// sameIdentity is in doubt for a partitioned table, whose message does not speak for its partitions.
+func sameIdentity(r *relation) bool {
+	identity := r.table.Version.Identity
+	if r.announced.ReplicaIdentity == fullIdentity {
+		return identity == nil && !r.layout.Partitioned
+	}
+	return identity != nil && slices.Equal(identity, identityOf(r.announced))
 }
 
 func identityOf(m *pglogrepl.RelationMessage) []string {
@@ -111,7 +114,7 @@ func (d *decoder) reshape(ctx context.Context, conn dialect.Conn, r *relation) (
 
 	t := *was.Table
 	t.Columns = nil
-	next := &reshaping{version: &cdc.Version{Table: &t}, layout: layout{OID: r.layout.OID}}
+	next := &reshaping{version: &cdc.Version{Table: &t}, layout: layout{OID: r.layout.OID, Partitioned: r.layout.Partitioned}}
 	renamed := map[string]string{}
 	for i, old := range r.layout.Columns {
 		if !slices.Contains(numbers, old.Number) {
@@ -129,15 +132,22 @@ func (d *decoder) reshape(ctx context.Context, conn dialect.Conn, r *relation) (
 			column = next.carry(was.Table.Columns[at], column, r.layout.Columns[at] != now)
 		} else {
 			next.steps = append(next.steps, table.Step{Action: table.AddColumn, To: c.Name})
-			column.Default = d.backfill(t.ID, c.Name, find(catalog, now.Number))
+			if d.backfill(t.ID, c.Name, find(catalog, now.Number)) != nil {
+				if column.Default, err = defaultOf(ctx, conn, r.layout.OID, now.Number, column); err != nil {
+					return nil, err
+				}
+			}
 		}
 		t.Columns, next.layout.Columns = append(t.Columns, column), append(next.layout.Columns, now)
 	}
 	renameKeys(&t, renamed)
-	if m.ReplicaIdentity != fullIdentity {
+	switch full, err := logsWholeRows(ctx, conn, r.layout, m.ReplicaIdentity == fullIdentity); {
+	case err != nil:
+		return nil, err
+	case m.ReplicaIdentity != fullIdentity:
 		next.version.Identity = identityOf(m)
-	} else if was.Identity != nil && t.PrimaryKey != nil {
-		next.version.Identity = t.PrimaryKey.Names()
+	case !full:
+		next.version.Identity = append([]string{}, t.PrimaryKey.Names()...)
 	}
 	for i, name := range names {
 		if c := find(catalog, numbers[i]); c != nil && c.large && next.version.Identity != nil && !slices.Contains(next.version.Identity, name) {
