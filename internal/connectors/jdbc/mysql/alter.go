@@ -2,8 +2,11 @@ package mysql
 
 import (
 	"context"
+	"fmt"
 	"slices"
 	"strings"
+
+	"github.com/apache/arrow-go/v18/arrow/array"
 
 	"github.com/culvert-sync/culvert/internal/connectors/jdbc/dialect"
 	"github.com/culvert-sync/culvert/internal/table"
@@ -82,6 +85,9 @@ func (c *conn) spellDefault(to table.Column, t columnType, change dialect.Column
 	}
 	to.Native = t.String()
 	value := string(c.literal(to, change.Default)(nil, 0))
+	if raw, ok := change.Default.(*array.Binary); ok && t.blob() {
+		value = fmt.Sprintf("x'%x'", raw.Value(0)) // MariaDB keeps an expression as text
+	}
 	if t.large() { // which takes only an expression
 		value = "(" + value + ")"
 	}
