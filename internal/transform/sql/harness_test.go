@@ -62,9 +62,11 @@ func batchOf(t *table.Table, rows ...string) *table.Batch {
 	return b.Finish()
 }
 
+var plugin = sql.Plugin()
+
 func plan(query string, in *table.Table) (connector.Transform, error) {
 	var problems diag.List
-	config := sql.Plugin().New()
+	config := plugin.New()
 	block := must(hocon.ParseJSON(string(must(json.Marshal(map[string]string{"query": query}))), diag.Pos{}))
 	if !option.Decode(block, option.Scope{Owner: "Sql", Problems: &problems}, config) {
 		return nil, problems.All()[0]

@@ -156,11 +156,11 @@ func (s *site) negate(x *Expr) *Expr {
 	case isFloating(k):
 		e := typed(x.Type, map1(as[float64](x), func(_ *Frame, v float64) float64 { return -v }))
 		if x.exact != nil {
-			e.exact = new(x.exact.negated())
+			e.exact = new(x.exact.negated(&Frame{}))
 		}
 		return e
 	case k == table.Decimal:
-		return typed(x.Type, map1(as[decimal](x), func(_ *Frame, v decimal) decimal { return v.negated() }))
+		return typed(x.Type, map1(as[decimal](x), func(f *Frame, v decimal) decimal { return v.negated(f) }))
 	}
 	return x
 }

@@ -16,13 +16,14 @@ import (
 	"github.com/culvert-sync/culvert/internal/table"
 )
 
-// decimal is unscaled divided by ten to the power of scale. The value of an
+// decimal is an unscaled integer divided by ten to the power of scale. The value of an
 // expression has the scale of its type; an operand on its way may have any.
 //
 // Each operation tries 64 bits first, and else uses the big integers of the frame.
 type decimal struct {
-	unscaled decimal256.Num
-	scale    int
+	short int64           // the integer, if its magnitude fits 63 bits
+	long  *decimal256.Num // or else
+	scale int
 }
 
 // rounding says which way a value goes that lies between two results.
@@ -74,25 +75,36 @@ func bigPower(n int) *big.Int {
 	return new(big.Int).Exp(&bigPowers[1], big.NewInt(int64(n)), nil)
 }
 
+var leastInt64 = decimal256.FromI64(math.MinInt64)
+
 func decimalOf(unscaled int64, scale int) decimal {
-	sign := uint64(unscaled >> 63)
-	return decimal{decimal256.New(sign, sign, sign, uint64(unscaled)), scale}
+	if unscaled == math.MinInt64 {
+		return decimal{long: &leastInt64, scale: scale}
+	}
+	return decimal{short: unscaled, scale: scale}
+}
+
+// slab hands out room for long integers, so that they are not allocated one by one.
+type slab []decimal256.Num
+
+func (s *slab) decimalOf(unscaled decimal256.Num, scale int) decimal {
+	words := unscaled.Array()
+	if sign := uint64(int64(words[0]) >> 63); words[1] == sign && words[2] == sign && words[3] == sign {
+		return decimalOf(int64(words[0]), scale)
+	}
+	if len(*s) == cap(*s) {
+		*s = make(slab, 0, min(2*cap(*s)+1, 1024))
+	}
+	*s = append(*s, unscaled)
+	return decimal{long: &(*s)[len(*s)-1], scale: scale}
 }
 
 // small returns the unscaled value at a scale no less than d's own, if it fits 63 bits.
 func (d decimal) small(scale int) (int64, bool) {
-	words := d.unscaled.Array()
-	v := int64(words[0])
-	if sign := uint64(v >> 63); words[1] != sign || words[2] != sign || words[3] != sign || v == math.MinInt64 {
+	if d.long != nil || scale-d.scale > smallDigits {
 		return 0, false
 	}
-	if scale == d.scale {
-		return v, true
-	}
-	if scale-d.scale > smallDigits {
-		return 0, false
-	}
-	return multiply(v, smallPowers[scale-d.scale])
+	return multiply(d.short, smallPowers[scale-d.scale])
 }
 
 // multiply reports whether the product's magnitude fits 63 bits.
@@ -103,16 +115,24 @@ func multiply(a, b int64) (int64, bool) {
 
 func magnitude(v int64) uint64 { return uint64(max(v, -v)) }
 
-func (d decimal) sign() int { return d.unscaled.Sign() }
+func (d decimal) isZero() bool { return d.long == nil && d.short == 0 }
 
-func (d decimal) negated() decimal { return decimal{d.unscaled.Negate(), d.scale} }
+func (d decimal) negated(f *Frame) decimal {
+	if d.long != nil {
+		return f.slab.decimalOf(d.long.Negate(), d.scale)
+	}
+	return decimal{short: -d.short, scale: d.scale}
+}
 
 func (d decimal) toBig(z *big.Int) *big.Int {
+	if d.long == nil {
+		return z.SetInt64(d.short)
+	}
 	var buf [32]byte
-	for i, word := range d.unscaled.Abs().Array() {
+	for i, word := range d.long.Abs().Array() {
 		binary.BigEndian.PutUint64(buf[24-8*i:], word)
 	}
-	if z.SetBytes(buf[:]); d.sign() < 0 {
+	if z.SetBytes(buf[:]); d.long.Sign() < 0 {
 		z.Neg(z)
 	}
 	return z
@@ -123,138 +143,18 @@ func (d decimal) bigAt(f *Frame, n, scale int) *big.Int {
 	return f.big[n].Mul(d.toBig(&f.big[3]), bigPower(scale-d.scale))
 }
 
-func decimalOfBig(z *big.Int, scale, precision int) (decimal, error) {
+func decimalOfBig(f *Frame, z *big.Int, scale, precision int) (decimal, error) {
 	if z.CmpAbs(bigPower(precision)) >= 0 {
 		return decimal{}, errOverflow
 	}
 	var buf [32]byte
 	z.FillBytes(buf[:])
 	word := func(i int) uint64 { return binary.BigEndian.Uint64(buf[8*i:]) }
-	d := decimal{decimal256.New(word(0), word(1), word(2), word(3)), scale}
+	unscaled := decimal256.New(word(0), word(1), word(2), word(3))
 	if z.Sign() < 0 {
-		d = d.negated()
+		unscaled = unscaled.Negate()
 	}
-	return d, nil
-}
-
-// target is the form that a result is brought into.
-type target struct {
-	precision, scale int
-	rounding         rounding
-}
-
-func targetOf(t table.Type, r rounding) target { return target{t.Precision, t.Scale, r} }
-
-// ratio returns n/d, which is unscaled at the given scale.
-func (t target) ratio(n, d int64, scale int) (_ decimal, ok bool) {
-	switch shift := t.scale - scale; {
-	case max(shift, -shift) > smallDigits:
-	case shift == 0:
-		ok = true
-	case shift > 0:
-		n, ok = multiply(n, smallPowers[shift])
-	default:
-		d, ok = multiply(d, smallPowers[-shift])
-	}
-	if ok && d != 1 {
-		negative, rest := (n < 0) != (d < 0), magnitude(n%d)
-		if n /= d; rest != 0 && t.rounding.grows(negative, 2*rest >= magnitude(d)) {
-			if n++; negative {
-				n -= 2
-			}
-		}
-	}
-	return decimalOf(n, t.scale), ok && (t.precision > smallDigits || magnitude(n) < uint64(smallPowers[t.precision]))
-}
-
-// bigRatio is ratio for n and d in the frame's integers 0 and 1.
-func (t target) bigRatio(f *Frame, scale int) (decimal, error) {
-	n, d, spare, rest := &f.big[0], &f.big[1], &f.big[2], &f.big[3]
-	if shift := t.scale - scale; shift > 0 {
-		n, spare = spare.Mul(n, bigPower(shift)), n
-	} else if shift < 0 {
-		d, spare = spare.Mul(d, bigPower(-shift)), d
-	}
-	negative := n.Sign()*d.Sign() < 0
-	q, _ := spare.QuoRem(n, d, rest)
-	if rest.Sign() != 0 && t.rounding.grows(negative, rest.Lsh(rest, 1).CmpAbs(d) >= 0) {
-		if negative {
-			q.Sub(q, bigPower(0))
-		} else {
-			q.Add(q, bigPower(0))
-		}
-	}
-	return decimalOfBig(q, t.scale, t.precision)
-}
-
-// whole brings the frame's integer 0, which is unscaled at the given scale, into the form.
-func (t target) whole(f *Frame, scale int) (decimal, error) {
-	f.big[1].SetInt64(1)
-	return t.bigRatio(f, scale)
-}
-
-func (t target) fit(f *Frame, x decimal) (decimal, error) {
-	if a, ok := x.small(x.scale); ok {
-		if d, ok := t.ratio(a, 1, x.scale); ok {
-			return d, nil
-		}
-	}
-	x.toBig(&f.big[0])
-	return t.whole(f, x.scale)
-}
-
-func (t target) add(f *Frame, x, y decimal) (decimal, error) {
-	scale := max(x.scale, y.scale)
-	a, aFits := x.small(scale)
-	if b, bFits := y.small(scale); aFits && bFits && magnitude(a)+magnitude(b) <= math.MaxInt64 {
-		if d, ok := t.ratio(a+b, 1, scale); ok {
-			return d, nil
-		}
-	}
-	f.big[0].Add(x.bigAt(f, 1, scale), y.bigAt(f, 2, scale))
-	return t.whole(f, scale)
-}
-
-func (t target) subtract(f *Frame, x, y decimal) (decimal, error) { return t.add(f, x, y.negated()) }
-
-func (t target) multiply(f *Frame, x, y decimal) (decimal, error) {
-	a, aFits := x.small(x.scale)
-	b, bFits := y.small(y.scale)
-	if product, fits := multiply(a, b); aFits && bFits && fits {
-		if d, ok := t.ratio(product, 1, x.scale+y.scale); ok {
-			return d, nil
-		}
-	}
-	f.big[0].Mul(x.toBig(&f.big[1]), y.toBig(&f.big[2]))
-	return t.whole(f, x.scale+y.scale)
-}
-
-func (t target) divide(f *Frame, x, y decimal) (decimal, error) {
-	if y.sign() == 0 {
-		return decimal{}, errZeroDivisor
-	}
-	a, aFits := x.small(x.scale)
-	if b, bFits := y.small(y.scale); aFits && bFits {
-		if d, ok := t.ratio(a, b, x.scale-y.scale); ok {
-			return d, nil
-		}
-	}
-	x.toBig(&f.big[0])
-	y.toBig(&f.big[1])
-	return t.bigRatio(f, x.scale-y.scale)
-}
-
-func (t target) remainder(f *Frame, x, y decimal) (decimal, error) {
-	if y.sign() == 0 {
-		return decimal{}, errZeroDivisor
-	}
-	scale := max(x.scale, y.scale)
-	a, aFits := x.small(scale)
-	if b, bFits := y.small(scale); aFits && bFits {
-		return t.fit(f, decimalOf(a%b, scale))
-	}
-	f.big[3].QuoRem(x.bigAt(f, 1, scale), y.bigAt(f, 2, scale), &f.big[0])
-	return t.whole(f, scale)
+	return f.slab.decimalOf(unscaled, scale), nil
 }
 
 func (d decimal) compare(f *Frame, o decimal) int {
@@ -341,7 +241,7 @@ func parseDecimal(f *Frame, text string) (decimal, error) {
 	if negative {
 		z.Neg(z)
 	}
-	return decimalOfBig(z, len(fraction)-exponent, table.MaxPrecision)
+	return decimalOfBig(f, z, len(fraction)-exponent, table.MaxPrecision)
 }
 
 func allDigits(text string) bool {

@@ -7,10 +7,6 @@ import (
 	"unicode/utf16"
 	"unicode/utf8"
 
-	"golang.org/x/text/cases"
-	"golang.org/x/text/language"
-	"golang.org/x/text/transform"
-
 	"github.com/culvert-sync/culvert/internal/format/scalar"
 	"github.com/culvert-sync/culvert/internal/table"
 )
@@ -33,9 +29,9 @@ func stringFunctions() []function {
 			help:  "`CONCAT` with a separator, which is empty if null. An array stands for its elements.",
 			build: func(c call) *Expr { return c.concat(orElse(c.textOf(c.args[0]), ""), c.args[1:], true) }},
 		{names: "LOWER LCASE", params: "s string", result: "string", help: "In lower case, by Unicode's full rules.",
-			build: changeCase('A', 'Z', cases.Lower)},
+			build: ofString(table.String, lowerCase.apply)},
 		{names: "UPPER UCASE", params: "s string", result: "string", help: "In upper case, by Unicode's full rules.",
-			build: changeCase('a', 'z', cases.Upper)},
+			build: ofString(table.String, upperCase.apply)},
 		{names: "LEFT", params: "s string, n integer", result: "string", help: "The first n characters. A negative n fails.",
 			build: end(func(s string, n int64) string { return s[:offsetOf(s, n)] })},
 		{names: "RIGHT", params: "s string, n integer", result: "string", help: "The last n characters. A negative n fails.",
@@ -133,29 +129,6 @@ func joinElements(t table.Type) func(*Frame, cell, string) (string, error) {
 			text, err = scalar.AppendText(text, t, elements, i), nil
 		}
 		return f.keep(text), err
-	}
-}
-
-// changeCase flips the ASCII letters from first to last, and leaves other text to a caser.
-func changeCase(first, last byte, newCaser func(language.Tag, ...cases.Option) cases.Caser) func(call) *Expr {
-	return func(c call) *Expr {
-		texts := c.string(0)
-		return plain(table.String, node[string](func(f *Frame, rows []int32) vector[string] {
-			caser := newCaser(language.Und)
-			return map1(texts, func(f *Frame, s string) string {
-				text, all := append(f.room(), s...), byte(0)
-				for i, c := range text {
-					if all |= c; c-first <= last-first {
-						text[i] = c ^ ('a' - 'A')
-					}
-				}
-				if all >= utf8.RuneSelf {
-					caser.Reset()
-					text, _, _ = transform.Append(caser, text[:0], bytesOf(s)) // it fails only on a full buffer, which Append grows
-				}
-				return f.keep(text)
-			})(f, rows)
-		}))
 	}
 }
 

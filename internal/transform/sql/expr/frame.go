@@ -31,6 +31,7 @@ type Frame struct {
 	memory   map[*byte]any // a *remembered[T] for each node that is computed once
 	free     []byte        // empty; its capacity is where the next text goes
 	spent    int
+	slab     slab
 	big      [4]big.Int // scratch for decimals
 }
 

@@ -230,28 +230,35 @@ func writeFloat(_ *Frame, b *table.ColumnBuilder, kind table.Kind, _ bool, v flo
 }
 
 func readDecimals(t table.Type, a arrow.Array, places []int32, into []decimal) {
+	var room slab
 	switch a := a.(type) {
 	case *array.Decimal128:
 		values := a.Values()
 		for i, place := range places {
-			v := values[place]
-			sign := uint64(v.HighBits() >> 63)
-			into[i] = decimal{decimal256.New(sign, sign, uint64(v.HighBits()), v.LowBits()), t.Scale}
+			if v := values[place]; v.HighBits() == int64(v.LowBits())>>63 {
+				into[i] = decimalOf(int64(v.LowBits()), t.Scale)
+			} else {
+				sign := uint64(v.HighBits() >> 63)
+				into[i] = room.decimalOf(decimal256.New(sign, sign, uint64(v.HighBits()), v.LowBits()), t.Scale)
+			}
 		}
 	case *array.Decimal256:
 		for i, place := range places {
-			into[i] = decimal{a.Value(int(place)), t.Scale}
+			into[i] = room.decimalOf(a.Value(int(place)), t.Scale)
 		}
 	}
 }
 
 func writeDecimal(f *Frame, b *table.ColumnBuilder, _ table.Kind, wide bool, v decimal) {
-	if wide {
+	switch {
+	case wide:
 		b.AppendUnscaled(v.toBig(&f.big[0]))
-		return
+	case v.long == nil:
+		b.AppendDecimal128(decimal128.FromI64(v.short))
+	default:
+		words := v.long.Array()
+		b.AppendDecimal128(decimal128.New(int64(words[1]), words[0]))
 	}
-	words := v.unscaled.Array()
-	b.AppendDecimal128(decimal128.New(int64(words[1]), words[0]))
 }
 
 func readStrings(_ table.Type, a arrow.Array, places []int32, into []string) {
