@@ -50,7 +50,7 @@ func (a *app) describe(c *config.Config) (warnings int) {
 	}
 	out := a.table()
 	defer out.flush()
-	out.row("input", fmt.Sprintf("%d files match %s", len(files), strings.Join(c.Input.Paths, ", ")))
+	out.row("input", fmt.Sprintf("%s; files that match: %d", strings.Join(c.Input.Paths, ", "), len(files)))
 	for i, path := range files {
 		if f, err := os.Open(path); err != nil {
 			warn("%v", err)

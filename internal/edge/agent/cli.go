@@ -17,6 +17,7 @@ import (
 
 	"github.com/culvert-sync/culvert/internal/diag"
 	"github.com/culvert-sync/culvert/internal/edge/config"
+	"github.com/culvert-sync/culvert/internal/localpath"
 )
 
 const (
@@ -151,6 +152,10 @@ func (a *app) walPath(configured string) string {
 	path := cmp.Or(a.sqlitePath, configured)
 	if a.sqlitePath == "" && !filepath.IsAbs(path) {
 		path = filepath.Join(a.home(), path)
+	}
+	// The journal and the lock lie beside the file itself.
+	if _, err := os.Readlink(path); err == nil {
+		return filepath.FromSlash(localpath.Real(path))
 	}
 	path, _ = filepath.Abs(path) // fails only without a working directory
 	return path

@@ -34,7 +34,7 @@ const lockWait = time.Second
 
 // Options are the settings of an open WAL.
 type Options struct {
-	Path      string        // absolute; empty keeps the WAL in memory
+	Path      string        // absolute, and no link; empty keeps the WAL in memory
 	MaxSize   int64         // of the file and its journal together
 	Retention time.Duration // of ACKED batches, while there is room
 	Log       *slog.Logger
@@ -90,7 +90,7 @@ func (w *WAL) open(ctx context.Context) (err error) {
 func newState() State { return State{Version: formatVersion, ID: uuid.NewString()} }
 
 func lock(ctx context.Context, path string) (*flock.Flock, error) {
-	file := flock.New(lockPath(path))
+	file := flock.New(path + lockSuffix)
 	wait, cancel := context.WithTimeout(ctx, lockWait)
 	defer cancel()
 	_, err := file.TryLockContext(wait, 10*time.Millisecond)
@@ -100,17 +100,9 @@ func lock(ctx context.Context, path string) (*flock.Flock, error) {
 	return file, err
 }
 
-// lockPath is the same by whichever link the WAL is reached.
-func lockPath(path string) string {
-	if target, err := filepath.EvalSymlinks(path); err == nil {
-		path = target
-	}
-	return path + lockSuffix
-}
-
 // Running reports whether an agent holds the WAL at path.
 func Running(path string) bool {
-	file := flock.New(lockPath(path), flock.SetFlag(os.O_RDONLY))
+	file := flock.New(path+lockSuffix, flock.SetFlag(os.O_RDONLY))
 	defer file.Close() //nolint:errcheck // only looked at
 	free, err := file.TryRLock()
 	return err == nil && !free
