@@ -3,6 +3,7 @@ package tail
 import (
 	"encoding/binary"
 	"math/bits"
+	"slices"
 	"strconv"
 	"unicode/utf16"
 	"unicode/utf8"
@@ -30,15 +31,28 @@ func plainRun(s []byte, i int) int {
 // appendString appends valid UTF-8 as a JSON string, escaping only what it must.
 func appendString(dst, text []byte) []byte {
 	dst = append(dst, '"')
-	for from := 0; ; {
-		i := plainRun(text, from)
-		dst = append(dst, text[from:i]...)
-		if i == len(text) {
-			return append(dst, '"')
+	for len(text) > 0 {
+		n := plainRun(text, 0)
+		dst, text = append(dst, text[:n]...), text[n:]
+		// Quotes come in crowds, which a loop with no branch on them passes fastest.
+		crowd := text[:min(len(text), 64)]
+		dst = slices.Grow(dst, 2*len(crowd))
+		out, written, read := dst[:cap(dst)], len(dst), 0
+		for ; read < len(crowd) && crowd[read] >= ' '; read++ {
+			c := crowd[read]
+			out[written] = '\\'
+			written += int(backslashes[c])
+			out[written] = c
+			written++
 		}
-		dst, from = appendRune(dst, rune(text[i])), i+1
+		if dst, text = out[:written], text[read:]; read < len(crowd) {
+			dst, text = appendRune(dst, rune(text[0])), text[1:]
+		}
 	}
+	return append(dst, '"')
 }
+
+var backslashes = [256]uint8{'"': 1, '\\': 1}
 
 var shortEscapes = [...]byte{'"': '"', '\\': '\\', '\b': 'b', '\t': 't', '\n': 'n', '\f': 'f', '\r': 'r'}
 

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/binary"
 	"math/bits"
+	"slices"
 	"strings"
 	"unicode/utf16"
 	"unicode/utf8"
@@ -29,6 +30,14 @@ const (
 	escapeValues  = "\"\\/\b\f\n\r\t"
 )
 
+// unescaped maps each of escapeLetters to its value.
+var unescaped = func() (values [256]byte) {
+	for i := range len(escapeLetters) {
+		values[escapeLetters[i]] = escapeValues[i]
+	}
+	return values
+}()
+
 // scanString passes over the string whose opening quote is at pos.
 func scanString(doc []byte, pos int) (end int, escaped bool, err error) {
 	for pos++; pos < len(doc); {
@@ -44,8 +53,10 @@ func scanString(doc []byte, pos int) (end int, escaped bool, err error) {
 		case '"':
 			return pos + 1, escaped, nil
 		case '\\':
-			if _, isCode := codeUnit(doc[pos:]); !isCode && strings.IndexByte(escapeLetters, peek(doc, pos+1)) < 0 {
-				return pos, false, &syntaxError{pos, `an escape such as \\, \n or \u00e9`}
+			if unescaped[peek(doc, pos+1)] == 0 {
+				if _, isCode := codeUnit(doc[pos:]); !isCode {
+					return pos, false, &syntaxError{pos, `an escape such as \\, \n or \u00e9`}
+				}
 			}
 			escaped = true
 			pos++
@@ -81,11 +92,11 @@ func appendUnescaped(dst, raw []byte) ([]byte, error) {
 			return append(dst, rest...), nil
 		}
 		dst, rest = append(dst, rest[:at]...), rest[at:]
-		r, isCode := codeUnit(rest)
-		if !isCode {
-			dst, rest = append(dst, escapeValues[strings.IndexByte(escapeLetters, rest[1])]), rest[2:]
+		if rest[1] != 'u' {
+			dst, rest = appendCrowd(dst, rest)
 			continue
 		}
+		r, _ := codeUnit(rest)
 		if rest = rest[6:]; utf16.IsSurrogate(r) {
 			low, _ := codeUnit(rest)
 			if r = utf16.DecodeRune(r, low); r == utf8.RuneError {
@@ -96,6 +107,26 @@ func appendUnescaped(dst, raw []byte) ([]byte, error) {
 		}
 		dst = utf8.AppendRune(dst, r)
 	}
+}
+
+// appendCrowd unescapes the next bytes of raw, as far as a \u. In a string that
+// itself holds JSON, escapes are too close together to be worth searching for.
+func appendCrowd(dst, raw []byte) (_, rest []byte) {
+	size := min(len(raw), 128)
+	dst = slices.Grow(dst, size)
+	out, read, written := dst[len(dst):][:size], 0, 0
+	for ; read < size; read++ {
+		c := raw[read]
+		if c == '\\' {
+			if c = unescaped[raw[read+1]]; c == 0 {
+				break
+			}
+			read++
+		}
+		out[written] = c
+		written++
+	}
+	return dst[:len(dst)+written], raw[read:]
 }
 
 // plainPrefix returns how many bytes at the front of text need no escape.
