@@ -140,6 +140,22 @@ func (p *pipe) receive() error {
 // writeError marks a failure of the connection, as against one of the WAL.
 type writeError struct{ error }
 
+// burst notices the end of a backlog, whose rows are late enough without waiting
+// for the next checkpoint. A batch is short only when the files had no more.
+type burst struct {
+	full int // batches in a row
+	over bool
+}
+
+func (b *burst) add(bytes int) {
+	const backlog = 16
+	if bytes >= wire.BlobTarget {
+		b.full++
+		return
+	}
+	b.full, b.over = 0, b.over || b.full >= backlog
+}
+
 // send returns nil when ctx ends.
 func (p *pipe) send(ctx context.Context) error {
 	// Twice as often as asked, so that a busy machine is not taken for a dead one.
@@ -147,6 +163,7 @@ func (p *pipe) send(ctx context.Context) error {
 	defer heartbeat.Stop()
 	var sealed []byte
 	var hurried int64 // the last batch that a checkpoint was asked for
+	var backlog burst
 	for drain := p.Drain; ctx.Err() == nil; {
 		next, err := p.WAL.Next(p.sent.Load())
 		if err != nil {
@@ -163,6 +180,7 @@ func (p *pipe) send(ctx context.Context) error {
 			if err := p.conn.Send(frame); err != nil {
 				return writeError{err}
 			}
+			backlog.add(b.Info.Bytes)
 			p.Counters.SentEvents.Add(b.Events)
 			p.Counters.SentBytes.Add(int64(len(frame.Data)))
 		}
@@ -171,11 +189,11 @@ func (p *pipe) send(ctx context.Context) error {
 		}
 
 		sent, settled := p.sent.Load(), p.WAL.State().Settled.Number
-		if sent > settled && hurried <= settled && p.WAL.Crowded() {
+		if sent > settled && (backlog.over || hurried <= settled && p.WAL.Crowded()) {
 			if err := p.conn.Send(wire.Hurry{}); err != nil {
 				return writeError{err}
 			}
-			hurried = sent
+			hurried, backlog.over = sent, false
 		}
 		if drain == nil && p.accepted.Load() >= sent {
 			return errDone

@@ -38,6 +38,19 @@ func TestBatchThatIsTooLargeGivesUpItsLargestEvents(t *testing.T) {
 	}
 }
 
+func TestOnlyTheEndOfABacklogAsksForACheckpoint(t *testing.T) {
+	var b burst
+	for _, full := range []int{0, 10, 10, 100} {
+		for range full {
+			b.add(wire.BlobTarget)
+		}
+		early := b.over
+		if b.add(100); early || b.over != (full == 100) {
+			t.Errorf("after %d full batches: %v, and after a short one: %v", full, early, b.over)
+		}
+	}
+}
+
 func TestHostIsLookedUpAtEveryConnect(t *testing.T) {
 	ctx, stop := context.WithTimeout(t.Context(), time.Minute)
 	defer stop()

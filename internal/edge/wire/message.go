@@ -95,7 +95,7 @@ type Failed struct {
 type Heartbeat struct{}
 
 // Hurry asks for an early checkpoint of the batches sent so far, because the WAL is
-// filling with batches that wait only to settle.
+// filling with batches that wait only to settle, or because they end a backlog.
 type Hurry struct{}
 
 // The frame types. The agent sends capitals.
