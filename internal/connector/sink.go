@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"log/slog"
+	"slices"
 
 	"github.com/culvert-sync/culvert/internal/table"
 )
@@ -59,7 +60,31 @@ type Job struct {
 	// Incarnation is ten random hex digits that tell apart jobs of one id. It
 	// belongs in every name that a sink leaves in its target.
 	Incarnation string
-	Log         *slog.Logger
+	// Ancestors are the lives whose savepoints the job was imported from, oldest
+	// first. Its tokens may be theirs, and what they left is its to remove.
+	Ancestors []Life
+	Log       *slog.Logger
+}
+
+// Life is one incarnation of a job, up to a savepoint. It is stored.
+type Life struct {
+	ID          int64  `json:"job"`
+	Incarnation string `json:"incarnation"`
+	Generation  int64  `json:"generation"`
+	Checkpoints int64  `json:"checkpoints"` // of all its lanes together
+}
+
+// Lives returns the job's ancestors, and last the job itself.
+func (j Job) Lives() []Life {
+	return append(slices.Clone(j.Ancestors), Life{ID: j.ID, Incarnation: j.Incarnation})
+}
+
+// Origin is the incarnation that the job began with. It names what must outlast an import.
+func (j Job) Origin() string {
+	if len(j.Ancestors) > 0 {
+		return j.Ancestors[0].Incarnation
+	}
+	return j.Incarnation
 }
 
 // Epoch orders the attempts of a lane. The generation rises whenever the job

@@ -17,7 +17,6 @@ import (
 	"context"
 	"crypto/rand"
 	"encoding/binary"
-	"encoding/hex"
 	"log/slog"
 	"slices"
 	"time"
@@ -93,7 +92,7 @@ func (e *Engine) admit(ctx context.Context, r Request) (*Job, error) {
 		err = diag.UnknownJob.Errorf("there is no job %d to restore", r.ID).Fix("check the id and the state folder")
 	default:
 		stored = ledger.Job{
-			ID: r.ID, Name: r.Plan.Env.Name, Incarnation: hex.EncodeToString(random(5)),
+			ID: r.ID, Name: r.Plan.Env.Name, Incarnation: ledger.NewIncarnation(),
 			Outline: outlineOf(r.Plan), State: ledger.Created, Phase: ledger.Moving,
 		}
 		err = e.create(ctx, stored, r)
@@ -103,7 +102,7 @@ func (e *Engine) admit(ctx context.Context, r Request) (*Job, error) {
 	}
 	return &Job{
 		ID: r.ID, Resumed: resumed, engine: e, plan: r.Plan, secrets: r.Secrets, observer: r.Observer, phase: stored.Phase, discard: r.Discard, unlock: func() {},
-		identity: connector.Job{ID: r.ID, Incarnation: stored.Incarnation, Log: e.Log},
+		identity: connector.Job{ID: r.ID, Incarnation: stored.Incarnation, Ancestors: stored.Ancestors, Log: e.Log},
 		stopping: make(chan struct{}),
 	}, nil
 }

@@ -3,7 +3,10 @@ package ledger
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"time"
+
+	"github.com/culvert-sync/culvert/internal/connector"
 )
 
 // State is a job's state, by SeaTunnel's names.
@@ -47,6 +50,7 @@ type Job struct {
 	ID          int64
 	Name        string
 	Incarnation string
+	Ancestors   []connector.Life
 	Outline
 	State   State
 	Phase   Phase
@@ -70,10 +74,10 @@ func (l *Ledger) Job(ctx context.Context, id int64) (Job, error) {
 	j := Job{ID: id, State: Unknowable}
 	err := l.read(ctx, func(tx *tx) error {
 		var created, updated int64
-		var footing []byte
-		if tx.row(`SELECT name, incarnation, shape, digest, state, phase, failure, created_ms, updated_ms, footing FROM jobs WHERE id = $1`, id).
-			into(&j.Name, &j.Incarnation, &j.Shape, &j.Digest, &j.State, &j.Phase, &j.Failure, &created, &updated, &footing) {
-			tx.err = json.Unmarshal(footing, &j.Footing)
+		var footing, ancestors []byte
+		if tx.row(`SELECT name, incarnation, shape, digest, state, phase, failure, created_ms, updated_ms, footing, ancestors FROM jobs WHERE id = $1`, id).
+			into(&j.Name, &j.Incarnation, &j.Shape, &j.Digest, &j.State, &j.Phase, &j.Failure, &created, &updated, &footing, &ancestors) {
+			tx.err = errors.Join(json.Unmarshal(footing, &j.Footing), json.Unmarshal(ancestors, &j.Ancestors))
 			j.Created, j.Updated = time.UnixMilli(created), time.UnixMilli(updated)
 		}
 		return nil

@@ -126,12 +126,16 @@ func (r Run) NoteInitialized(ctx context.Context, sink int, tables []string) err
 }
 
 // Unsettled reports whether any lane has a record that has not settled.
-func (r Run) Unsettled(ctx context.Context) (unsettled bool, err error) {
+func (r Run) Unsettled(ctx context.Context) (found bool, err error) {
 	err = r.ledger.read(ctx, func(tx *tx) error {
-		unsettled = tx.row(`SELECT lane FROM lanes WHERE job = $1 AND pending <> 'null' LIMIT 1`, r.Job).into(new(int))
+		found = unsettled(tx, r.Job)
 		return nil
 	})
-	return unsettled, err
+	return found, err
+}
+
+func unsettled(tx *tx, job int64) bool {
+	return tx.row(`SELECT lane FROM lanes WHERE job = $1 AND pending <> 'null' LIMIT 1`, job).into(new(int))
 }
 
 // StartOverIfIdle forgets the job's splits if no row has reached a sink, so that

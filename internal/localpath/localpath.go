@@ -1,4 +1,5 @@
-// Package localpath gives each place on the local disk one spelling.
+// Package localpath gives each place on the local disk one spelling, and makes
+// changes to directories durable.
 package localpath
 
 import "path/filepath"

@@ -10,7 +10,8 @@ import (
 	"regexp"
 	"strings"
 	"sync/atomic"
-	"syscall"
+
+	"github.com/culvert-sync/culvert/internal/localpath"
 )
 
 // Local is this machine's file system. The zero value is ready to use.
@@ -128,22 +129,8 @@ func (*Local) Open(_ context.Context, path string) (Input, error) {
 }
 
 // MakeDir implements [Store].
-func (*Local) MakeDir(_ context.Context, dir string) error { return makeDir(filepath.Clean(dir)) }
-
-func makeDir(dir string) error {
-	switch info, err := os.Stat(dir); {
-	case err == nil && !info.IsDir():
-		return &fs.PathError{Op: "mkdir", Path: dir, Err: syscall.ENOTDIR}
-	case !errors.Is(err, fs.ErrNotExist) || dir == filepath.Dir(dir):
-		return err
-	}
-	if err := makeDir(filepath.Dir(dir)); err != nil {
-		return err
-	}
-	if err := os.Mkdir(dir, 0o777); err != nil && !errors.Is(err, fs.ErrExist) {
-		return err
-	}
-	return syncDir(filepath.Dir(dir))
+func (*Local) MakeDir(_ context.Context, dir string) error {
+	return localpath.MakeDir(filepath.Clean(dir), 0o777)
 }
 
 // Create implements [Store].
@@ -159,7 +146,7 @@ func (l *Local) Create(_ context.Context, path string) (Output, error) {
 		if !errors.Is(err, fs.ErrNotExist) || try == tries {
 			return nil, err
 		}
-		if err := makeDir(filepath.Dir(path)); err != nil {
+		if err := localpath.MakeDir(filepath.Dir(path), 0o777); err != nil {
 			return nil, err
 		}
 	}
@@ -190,4 +177,4 @@ func (*Local) Remove(_ context.Context, path string) error {
 }
 
 // Sync implements [Store].
-func (*Local) Sync(_ context.Context, dir string) error { return syncDir(dir) }
+func (*Local) Sync(_ context.Context, dir string) error { return localpath.SyncDir(dir) }
