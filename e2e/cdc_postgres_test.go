@@ -152,6 +152,17 @@ func TestPostgresCDCStopsAtAReplacedSlotAndRecoversByResnapshot(t *testing.T) {
 	s.awaitCopy(p, "orders")
 }
 
+func TestPostgresCDCStopsAtATableThatWasReplaced(t *testing.T) {
+	s := newSlotSite(t)
+	s.from.Exec(slotOrders)
+	s.mirror("orders", "")
+	p := s.awaitStreaming(s.resume())
+	s.from.Exec("DROP TABLE orders;" + slotOrders + "DELETE FROM orders WHERE id = 1")
+	p.wait(1).says("CHANGES_LOST", "--resnapshot")
+	s.resume().wait(1).says("CHANGES_LOST")
+	s.awaitCopy(s.resume("--resnapshot", "orders"), "orders")
+}
+
 func TestPostgresCDCFollowsAPartitionedTableAsOne(t *testing.T) {
 	s := newSlotSite(t)
 	s.from.Exec(`CREATE TABLE readings (id int, day int, v text, PRIMARY KEY (id, day)) PARTITION BY RANGE (day);

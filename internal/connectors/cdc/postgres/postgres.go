@@ -7,6 +7,7 @@ import (
 	_ "embed"
 	"regexp"
 	"strings"
+	"sync"
 
 	"github.com/jackc/pgx/v5"
 
@@ -100,6 +101,7 @@ type database struct {
 	slot string
 	// publication is empty unless the job names one.
 	publication, autocreate string
+	warned                  sync.Map // of table ids
 }
 
 func (d *database) Scope() string { return d.name }

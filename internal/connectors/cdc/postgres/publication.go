@@ -9,7 +9,6 @@ import (
 
 	"github.com/culvert-sync/culvert/internal/connectors/cdc"
 	"github.com/culvert-sync/culvert/internal/connectors/jdbc/dialect"
-	"github.com/culvert-sync/culvert/internal/diag"
 	"github.com/culvert-sync/culvert/internal/table"
 )
 
@@ -93,8 +92,7 @@ func (d *database) publish(ctx context.Context, conn dialect.Conn, p cdc.Prepara
 		}
 		same, err := query(ctx, conn, "SELECT 1 WHERE to_regclass($1) = $2::oid", qualified(id), oidText(l.OID))
 		if _, published := pub.tables[id]; err == nil && (!published || len(same) == 0) {
-			err = diag.ChangesLost.Errorf("%s was replaced, or is no longer in the publication %q, so changes to it were lost", id, pub.name).
-				Fix("resume the job with --resnapshot %s", id)
+			err = unpublished(id, pub)
 		}
 		if delete(unused, id); err != nil {
 			return err

@@ -42,6 +42,7 @@ type stream struct {
 	socket  net.Conn
 	catalog dialect.Session
 	decoder decoder
+	watched time.Time
 
 	at, until pglogrepl.LSN
 	received  atomic.Uint64
@@ -49,7 +50,7 @@ type stream struct {
 }
 
 func (d *database) Follow(ctx context.Context, r cdc.Range, feed cdc.Feed) (err error) {
-	s := &stream{database: d, feed: feed, catalog: dialect.Session{Server: d.Server}, asked: make(chan struct{}, 1)}
+	s := &stream{database: d, feed: feed, catalog: dialect.Session{Server: d.Server}, asked: make(chan struct{}, 1), watched: time.Now()}
 	defer s.catalog.Close()
 	if s.at, err = parsePosition(r.From); err != nil {
 		return err
@@ -179,7 +180,7 @@ func (s *stream) receive(ctx context.Context) error {
 			if len(m.Data) > walHeader && m.Data[0] == pglogrepl.XLogDataByteID {
 				err = s.decoder.decode(ctx, binary.BigEndian.Uint64(m.Data[1:]), m.Data[walHeader:])
 			} else {
-				err = s.keepalive(m.Data)
+				err = s.keepalive(ctx, m.Data)
 			}
 		case *pgproto3.ErrorResponse:
 			err = s.refused(ctx, pgconn.ErrorResponseToPgError(m))
@@ -211,7 +212,7 @@ func (s *stream) refused(ctx context.Context, e *pgconn.PgError) error {
 
 // keepalive moves the position past the changes of other tables. The server has sent
 // every transaction that committed before the end that it names.
-func (s *stream) keepalive(data []byte) error {
+func (s *stream) keepalive(ctx context.Context, data []byte) error {
 	if len(data) == 0 || data[0] != pglogrepl.PrimaryKeepaliveMessageByteID {
 		return unreadable(fmt.Errorf("a message of %d bytes is of no known kind", len(data)))
 	}
@@ -225,7 +226,9 @@ func (s *stream) keepalive(data []byte) error {
 			s.feed.CaughtUp()
 		}
 		s.decoder.quiet = true
-		err = s.reach(m.ServerWALEnd)
+		if err = s.reach(m.ServerWALEnd); err == nil {
+			err = s.watch(ctx)
+		}
 	}
 	if m.ReplyRequested {
 		select {

@@ -188,6 +188,9 @@ func homeFile(name string) string {
 
 func (s *server) dial(ctx context.Context, network, address string) (net.Conn, error) {
 	socket, err := new(net.Dialer).DialContext(ctx, network, address)
+	if err == nil && s.replication {
+		return &pacedSocket{Conn: socket}, nil
+	}
 	if err != nil || s.SocketTimeout == 0 {
 		return socket, err
 	}
