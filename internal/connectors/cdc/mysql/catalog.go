@@ -3,6 +3,8 @@ package mysql
 import (
 	"cmp"
 	"context"
+	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -23,6 +25,8 @@ func (d *database) Tables(ctx context.Context, conn dialect.Conn) (ids []table.I
 	return ids, err
 }
 
+var cascade = regexp.MustCompile(`FOREIGN KEY .* ON (DELETE|UPDATE) (CASCADE|SET NULL)`)
+
 // Describe keeps the table's default collation as the version's Detail.
 func (d *database) Describe(ctx context.Context, conn dialect.Conn, id table.ID, warn func(*diag.Error)) (*cdc.Version, error) {
 	described, err := conn.Describe(ctx, id)
@@ -30,10 +34,8 @@ func (d *database) Describe(ctx context.Context, conn dialect.Conn, id table.ID,
 		return nil, err
 	}
 	session := jdbc.SessionOf(conn)
-	about := session.Literal(id.Database) + " AND TABLE_NAME = " + session.Literal(id.Name)
-	rows, err := session.Records(ctx, "SELECT TABLE_TYPE AS kind, TABLE_COLLATION AS collation FROM information_schema.TABLES WHERE TABLE_SCHEMA = "+about+
-		`; SELECT 1 FROM information_schema.REFERENTIAL_CONSTRAINTS
-		WHERE (DELETE_RULE IN ('CASCADE', 'SET NULL') OR UPDATE_RULE IN ('CASCADE', 'SET NULL')) AND CONSTRAINT_SCHEMA = `+about)
+	rows, err := session.Records(ctx, "SELECT TABLE_TYPE AS kind, TABLE_COLLATION AS collation FROM information_schema.TABLES WHERE TABLE_SCHEMA = "+
+		session.Literal(id.Database)+" AND TABLE_NAME = "+session.Literal(id.Name))
 	if len(rows) == 0 || err != nil {
 		return nil, err
 	}
@@ -43,7 +45,8 @@ func (d *database) Describe(ctx context.Context, conn dialect.Conn, id table.ID,
 	case kind != "BASE TABLE":
 		return nil, diag.NotSupported.Errorf("%s is of the kind %s, which is not supported yet", id, kind)
 	}
-	if len(rows) > 1 {
+	// MariaDB's catalog hides foreign keys from a user who may only read. One who may not even do that hears of it in Check.
+	if shown, err := session.Records(ctx, "SHOW CREATE TABLE "+d.Server.Table(id)); err == nil && cascade.MatchString(shown[0]["Create Table"]) {
 		warn(diag.ChangeSkipped.Warnf("%s has a foreign key that cascades, and the binlog does not hold the rows that this changes", id).
 			Fix("give the target the same foreign key, or have the application change those rows itself"))
 	}
@@ -80,9 +83,9 @@ func (s *server) errNoLog() error {
 // setting spells the statement that changes a variable for good.
 func (s *server) setting(name, value string) string {
 	if s.MariaDB {
-		return "SET GLOBAL " + name + " = '" + value + "'; and put " + name + " = " + value + " under [mysqld] in the server's configuration"
+		return fmt.Sprintf("put %s = %s under [mysqld] in the server's configuration, run SET GLOBAL %[1]s = '%[2]s';", name, value)
 	}
-	return "SET PERSIST " + name + " = '" + value + "';"
+	return fmt.Sprintf("run SET PERSIST %s = '%s';", name, value)
 }
 
 func (s *server) checkSettings() (problems []error) {
@@ -92,7 +95,7 @@ func (s *server) checkSettings() (problems []error) {
 	for _, want := range [][2]string{{"binlog_format", "ROW"}, {"binlog_row_image", "FULL"}, {"binlog_row_value_options", ""}} {
 		if got := s.variables[want[0]]; got != want[1] {
 			problems = append(problems, diag.CaptureNotReady.Errorf("%s is %s, so the binlog does not hold whole rows", want[0], got).
-				Fix("run %s Sessions that are open keep the old value until they reconnect", strings.TrimSuffix(s.setting(want[0], want[1]), ";")+";"))
+				Fix("%s and have the sessions that write reconnect", s.setting(want[0], want[1])))
 		}
 	}
 	if relays := cmp.Or(s.variables["log_replica_updates"], s.variables["log_slave_updates"]); relays == "OFF" && s.variables["read_only"] != "OFF" {

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"log/slog"
+	"math"
 	"slices"
 	"strconv"
 
@@ -113,7 +114,7 @@ func (f *follower) arrive(ctx context.Context, session jdbc.Session, from positi
 // end returns the place before which transactions are read.
 func (f *follower) end(until cdc.Position) (uint64, error) {
 	if until == "" {
-		return 1<<64 - 1, nil
+		return math.MaxUint64, nil
 	}
 	at, err := decodePosition(until)
 	if err == nil && at.server != f.server.identity {
@@ -166,11 +167,7 @@ func (f *follower) claim(conn *binlog.Conn, id uint32) (bool, error) {
 		if got[0] == 0 {
 			continue
 		}
-		list := "SHOW SLAVE HOSTS"
-		if f.server.status != "SHOW MASTER STATUS" {
-			list = "SHOW REPLICAS"
-		}
-		replicas, err := conn.Numbers(list) // on MariaDB it takes a right that the job need not have
+		replicas, err := conn.Numbers(f.server.replicas) // on MariaDB it takes a right that the job need not have
 		return !slices.Contains(replicas, uint64(id)), brokenOnly(err)
 	}
 	if holder[0] != 0 {
@@ -188,8 +185,8 @@ func brokenOnly(err error) error {
 
 func (f *follower) reach() error {
 	at := f.stream.At
-	if slices.ContainsFunc(f.memory.Early, func(e early) bool { return e.Table == nil && e.Place <= at.Place() }) {
-		f.memory.Early, f.packed = slices.DeleteFunc(f.memory.Early, func(e early) bool { return e.Table == nil && e.Place <= at.Place() }), ""
+	if done := func(e early) bool { return e.Table == nil && e.Place <= at.Place() }; slices.ContainsFunc(f.memory.Early, done) {
+		f.memory.Early, f.packed = slices.DeleteFunc(f.memory.Early, done), ""
 	}
 	if f.packed == "" && f.memory.Job != 0 {
 		f.packed = f.memory.encode()

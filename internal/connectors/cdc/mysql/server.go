@@ -27,6 +27,7 @@ type server struct {
 	foldsNames bool
 	login      jdbc.Login
 	status     string            // the statement that gives the end of the log
+	replicas   string            // and the one that lists its readers
 	charsetsOf map[int]string    // by the number of a collation
 	databases  map[string]string // the default collation of each
 }
@@ -46,7 +47,7 @@ func variables(ctx context.Context, session jdbc.Session, sql string) (map[strin
 
 func (d *database) survey(ctx context.Context, session jdbc.Session) (_ *server, err error) {
 	s := &server{Server: ddl.Server{MariaDB: session.MariaDB(), Charsets: map[string]string{}, Collations: map[string]string{}},
-		status: "SHOW MASTER STATUS", charsetsOf: map[int]string{}, databases: map[string]string{}}
+		status: "SHOW MASTER STATUS", replicas: "SHOW SLAVE HOSTS", charsetsOf: map[int]string{}, databases: map[string]string{}}
 	if s.variables, err = variables(ctx, session, "SHOW GLOBAL VARIABLES WHERE Variable_name IN ("+surveyedVariables+")"); err != nil {
 		return nil, err
 	}
@@ -55,7 +56,7 @@ func (d *database) survey(ctx context.Context, session jdbc.Session) (_ *server,
 	if version := s.variables["version"]; !s.MariaDB {
 		s.identity, s.hasGTIDs = s.variables["server_uuid"], s.variables["gtid_mode"] == "ON"
 		if !strings.HasPrefix(version, "5.") && !strings.HasPrefix(version, "8.0.") && !strings.HasPrefix(version, "8.1.") {
-			s.status = "SHOW BINARY LOG STATUS"
+			s.status, s.replicas = "SHOW BINARY LOG STATUS", "SHOW REPLICAS"
 		}
 	}
 	// Only the second list has MariaDB's collations that serve several character sets.
@@ -168,7 +169,7 @@ const startOver = "resume the job with --resnapshot TABLE for each of its tables
 
 // explain gives an error of the replication connection its code.
 func (s *server) explain(ctx context.Context, err error, at binlog.Position) error {
-	const erSameID, erKilled = 4052, 1927 // MariaDB's
+	const erSameID = 4052 // MariaDB's
 	refusal, refused := errors.AsType[*gomysql.MyError](err)
 	_, unreachable := errors.AsType[*net.OpError](err)
 	switch {
@@ -182,8 +183,8 @@ func (s *server) explain(ctx context.Context, err error, at binlog.Position) err
 	case refusal.Code == erSameID, strings.Contains(refusal.Message, "same server_uuid/server_id"):
 		return errSameID("another replica has connected to %s with this job's server-id", s.login.Address)
 	case refusal.Code == gomysql.ER_MASTER_FATAL_ERROR_READING_BINLOG && !passing(refusal.Message):
-		return diag.ChangesLost.Errorf("the binlog of %s does not go on from %s; it was most likely purged: %.400s", s.login.Address, show(at), refusal.Message).
-			Fix("%s. Raise binlog_expire_logs_seconds above the longest time that the job may be stopped", startOver)
+		return diag.ChangesLost.Errorf("the binlog of %s does not go on from %s, as when it has been purged or reset: %.400s", s.login.Address, show(at), refusal.Message).
+			Fix("%s; keep binlog_expire_logs_seconds above the longest time that the job may be stopped", startOver)
 	case refusal.Code == gomysql.ER_SPECIFIC_ACCESS_DENIED_ERROR, refusal.Code == gomysql.ER_ACCESS_DENIED_ERROR:
 		return diag.AccessDenied.Errorf("cannot read the binlog of %s: %s", s.login.Address, refusal.Message).Fix("GRANT REPLICATION SLAVE ON *.* TO the job's user")
 	}

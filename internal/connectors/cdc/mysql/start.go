@@ -80,7 +80,7 @@ func (s *server) admit(ctx context.Context, session jdbc.Session, at position) e
 		return err
 	}
 	has, err := binlog.ParseGTIDs(rows[0]["gtids"], s.MariaDB)
-	if err == nil && !has.Contain(at.GTIDs) {
+	if err == nil && !binlog.Reaches(has, at.GTIDs) {
 		return diag.ChangesLost.Errorf("%s is now the server %s, which lacks transactions that the job has read: it has %q, and the job %q", s.login.Address, s.identity, has, at.GTIDs).
 			Fix("if it is a replica that is behind, resume the job when it has caught up; otherwise %s", startOver)
 	}

@@ -50,7 +50,19 @@ func (f *follower) statement(ctx context.Context, q binlog.Query) error {
 		}
 		return nil
 	}
-	s := f.server.parse(q)
+	gone := slices.Clone(f.memory.Gone)
+	if err := f.carryOut(ctx, f.server.parse(q)); err != nil {
+		return err
+	}
+	for _, id := range f.memory.Gone {
+		if !slices.Contains(gone, id) {
+			diag.Log(f.log, diag.ChangeSkipped.Warnf("%s was dropped or renamed, and the target keeps its rows; capture goes on when a table takes its name", id))
+		}
+	}
+	return nil
+}
+
+func (f *follower) carryOut(ctx context.Context, s ddl.Statement) error {
 	for i, id := range s.Tables {
 		var err error
 		switch t := f.tables[id]; {
@@ -138,7 +150,6 @@ func (f *follower) vacate(id table.ID) {
 		f.remember(id, nil)
 	} else if f.defined(id) != nil && !slices.Contains(f.memory.Gone, id) {
 		f.memory.Gone, f.packed = append(f.memory.Gone, id), ""
-		f.log.Info("a captured table was dropped or renamed; capture goes on when a table takes its name", "table", id.String())
 	}
 }
 
@@ -164,7 +175,11 @@ func (f *follower) occupy(ctx context.Context, id table.ID, definition *ddl.Tabl
 			now, err = f.d.Describe(ctx, session.Conn(), t.Version.Table.ID, func(*diag.Error) {})
 			return err
 		})
-		return definitionOf(cmp.Or(now, t.Version)), err
+		definition = definitionOf(cmp.Or(now, t.Version))
+		for i := range definition.Columns {
+			definition.Columns[i].Computed = true // which counts only for those that are new
+		}
+		return definition, err
 	})
 }
 

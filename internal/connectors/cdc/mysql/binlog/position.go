@@ -51,3 +51,21 @@ func ParseGTIDs(text string, mariaDB bool) (set gomysql.GTIDSet, err error) {
 	}
 	return set, nil
 }
+
+// Reaches reports whether a server that has one set has got as far as another, from each
+// source. Earlier gaps, such as a skipped transaction leaves, do not count.
+func Reaches(has, wanted gomysql.GTIDSet) bool {
+	set, ok := wanted.(*gomysql.MysqlGTIDSet)
+	if !ok {
+		return has.Contain(wanted)
+	}
+	newest := gomysql.NewMysqlGTIDSet()
+	for source, tags := range *set {
+		for tag, intervals := range tags {
+			for _, last := range intervals[max(len(intervals)-1, 0):] {
+				newest.AddGTIDWithTag(source, tag, last.Stop-1)
+			}
+		}
+	}
+	return has.Contain(&newest)
+}
