@@ -74,18 +74,14 @@ type Life struct {
 	Checkpoints int64  `json:"checkpoints"` // of all its lanes together
 }
 
-// Lives returns the job's ancestors, and last the job itself.
-func (j Job) Lives() []Life {
-	return append(slices.Clone(j.Ancestors), Life{ID: j.ID, Incarnation: j.Incarnation})
-}
+// Life returns the job's present life.
+func (j Job) Life() Life { return Life{ID: j.ID, Incarnation: j.Incarnation} }
 
-// Origin is the incarnation that the job began with. It names what must outlast an import.
-func (j Job) Origin() string {
-	if len(j.Ancestors) > 0 {
-		return j.Ancestors[0].Incarnation
-	}
-	return j.Incarnation
-}
+// Lives returns the job's ancestors, and last its present life.
+func (j Job) Lives() []Life { return append(slices.Clone(j.Ancestors), j.Life()) }
+
+// Origin returns the life that the job began with. It names what must outlast an import.
+func (j Job) Origin() Life { return j.Lives()[0] }
 
 // Epoch orders the attempts of a lane. The generation rises whenever the job
 // starts or stops, and the attempt with each retry.

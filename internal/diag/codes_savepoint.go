@@ -14,6 +14,9 @@ var (
 	SavepointTooNew = define("SAVEPOINT_TOO_NEW",
 		"A savepoint file was written by a later release of Culvert.",
 		"Restore it with that release or a later one.")
+	JobMoved = define("JOB_MOVED",
+		"The job's savepoint was restored on another machine or under another id. That job has taken over the target, so this one may not go on as well.",
+		"Take a savepoint of that job and restore it. If that job wrote nothing, restore this one under a new id.")
 	SavepointOvertaken = define("SAVEPOINT_OVERTAKEN",
 		"The job went on somewhere else after the savepoint that is being restored. What it wrote there is written again.",
 		"Nothing, if the sinks write by key. Otherwise remove the repeated rows. Take a new savepoint before each move.")

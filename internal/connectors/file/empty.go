@@ -22,7 +22,7 @@ func (s *sink) emptyPath(job connector.Job, t *target) string {
 		return ""
 	}
 	id := sha256.Sum256([]byte(t.input.ID.String()))
-	return path.Join(s.staging(job, t.dir), fmt.Sprintf("empty-%x", id[:16]))
+	return path.Join(s.staging(job.Origin(), t.dir), fmt.Sprintf("empty-%x", id[:16]))
 }
 
 func (s *sink) stageEmpty(ctx context.Context, job connector.Job, t *target) error {

@@ -2,6 +2,7 @@ package file
 
 import (
 	"context"
+	"slices"
 	"strings"
 
 	"github.com/culvert-sync/culvert/internal/connector"
@@ -31,9 +32,12 @@ func (s *sink) Places() (places []connector.Place) {
 // for this job's rows.
 func (s *sink) warnOfLeftovers(ctx context.Context, job connector.Job, t *target) {
 	entries, _ := s.store.List(ctx, t.dir) // whatever is wrong with it is reported by writing there
-	own, series, parts := strings.TrimRight(s.staging(job, ""), "0123456789"), t.naming.pattern(), 0
+	series, parts := t.naming.pattern(), 0
 	for _, e := range entries {
-		if rest, ok := strings.CutPrefix(e.Name, stagingPrefix); ok && !strings.HasPrefix(e.Name, own) {
+		own := func(life connector.Life) bool {
+			return strings.HasPrefix(e.Name, strings.TrimRight(s.staging(life, ""), "0123456789"))
+		}
+		if rest, ok := strings.CutPrefix(e.Name, stagingPrefix); ok && !slices.ContainsFunc(job.Lives(), own) {
 			id, _, _ := strings.Cut(rest, "-")
 			diag.Log(s.log, diag.Leftovers.Warnf("job %s is unfinished, and has files staged in %q", id, t.dir).
 				Fix("unless it is running, resume it or `culvert discard` it"))

@@ -87,7 +87,7 @@ func (s *sink) Publish(ctx context.Context, job connector.Job, tokens []connecto
 	if err := p.finish(ctx); err != nil {
 		return storeError(err)
 	}
-	own := s.stagingDirs(job)
+	own := s.stagingDirs(job.Life())
 	for _, d := range deliveries {
 		// Finish will not know of one from before the job file was changed.
 		if _, known := slices.BinarySearch(own, string(d.Staging)); !known {
@@ -199,7 +199,7 @@ func (p *publication) move(ctx context.Context, staged, final, root string, fixe
 	err := p.store.Publish(ctx, staged, final)
 	if errors.Is(err, store.ErrCrossDevice) {
 		// The suffix keeps two calls at once from writing one file.
-		aside := path.Join(p.staging(p.job, root), path.Base(staged)+"-"+rand.Text())
+		aside := path.Join(p.staging(p.job.Life(), root), path.Base(staged)+"-"+rand.Text())
 		if err = p.copyFile(ctx, staged, aside); err == nil {
 			err = p.store.Publish(ctx, aside, final)
 			p.copied = append(p.copied, staged)

@@ -88,7 +88,7 @@ func (w *writer) fileOf(t *tableWriter, partition string) *outFile {
 
 func (w *writer) newPath(t *tableWriter) string {
 	w.staged++
-	return path.Join(w.staging(w.lane.Job, t.tmp), stagedName(w.lane, w.staged))
+	return path.Join(w.staging(w.lane.Job.Life(), t.tmp), stagedName(w.lane, w.staged))
 }
 
 // admit reports whether a file may be begun before its end.

@@ -10,6 +10,7 @@ import (
 	"slices"
 
 	"github.com/culvert-sync/culvert/internal/connector"
+	"github.com/culvert-sync/culvert/internal/diag"
 )
 
 // Until it is published, a file lies at
@@ -22,15 +23,17 @@ const (
 	stagedFormat  = "s%d-l%d-g%d-a%d-%d"
 )
 
-func (s *sink) staging(job connector.Job, under string) string {
-	return path.Join(under, fmt.Sprintf("%s%d-%s-%d", stagingPrefix, job.ID, job.Incarnation, s.index))
+func (s *sink) staging(life connector.Life, under string) string {
+	return path.Join(under, fmt.Sprintf("%s%d-%s-%d", stagingPrefix, life.ID, life.Incarnation, s.index))
 }
 
-// stagingDirs returns every directory in which the sink may keep files.
-func (s *sink) stagingDirs(job connector.Job) []string {
+// stagingDirs returns every directory in which the sink may keep files in these lives.
+func (s *sink) stagingDirs(lives ...connector.Life) []string {
 	dirs := map[string]bool{}
-	for _, t := range s.targets {
-		dirs[s.staging(job, t.dir)], dirs[s.staging(job, t.tmp)] = true, true
+	for _, life := range lives {
+		for _, t := range s.targets {
+			dirs[s.staging(life, t.dir)], dirs[s.staging(life, t.tmp)] = true, true
+		}
 	}
 	return slices.Sorted(maps.Keys(dirs))
 }
@@ -53,19 +56,40 @@ func (s *sink) Discard(ctx context.Context, lane connector.Lane, keep []connecto
 	if err != nil {
 		return err
 	}
-	kept := map[string]bool{}
+	kept, own := map[string]bool{}, s.stagingDirs(lane.Job.Life())
 	for _, d := range deliveries {
+		if len(lane.Job.Ancestors) > 0 && !slices.Contains(own, string(d.Staging)) {
+			if err := s.checkInherited(ctx, d); err != nil {
+				return err
+			}
+		}
 		for _, f := range d.Files {
 			kept[f.Staged] = true
 		}
 	}
-	for _, dir := range s.stagingDirs(lane.Job) {
+	for _, dir := range own {
 		left, err := s.sweep(ctx, dir, func(name string) bool { return !kept[name] && abandonedBy(lane, name) })
 		if err != nil {
 			return storeError(err)
 		}
 		if left == 0 {
 			_ = s.store.Remove(ctx, dir) // fails if another lane has just begun a file
+		}
+	}
+	return nil
+}
+
+// checkInherited tells at a job's start, and not at its end, that it was moved away
+// from the files that it has staged.
+func (s *sink) checkInherited(ctx context.Context, d delivery) error {
+	for _, f := range d.Files {
+		staged, _ := d.paths(f)
+		switch _, err := s.store.Stat(ctx, staged); {
+		case errors.Is(err, fs.ErrNotExist):
+			return diag.StagedFileLost.Errorf("the savepoint counts on the staged file %q, which is not here", staged).
+				Fix("copy %q from the machine that took the savepoint, and restore the job again", d.Staging)
+		case err != nil:
+			return storeError(err)
 		}
 	}
 	return nil
@@ -78,7 +102,7 @@ func (s *sink) Finish(ctx context.Context, job connector.Job, complete bool) err
 			return storeError(err)
 		}
 	}
-	for _, dir := range s.stagingDirs(job) {
+	for _, dir := range s.stagingDirs(job.Lives()...) {
 		if _, err := s.sweep(ctx, dir, func(string) bool { return true }); err != nil {
 			return storeError(err)
 		}

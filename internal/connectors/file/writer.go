@@ -177,7 +177,7 @@ func (w *writer) Prepare(ctx context.Context, checkpoint int64) (connector.Token
 // name gives the table's ended files the names that they will be published under.
 func (w *writer) name(t *tableWriter, transaction string, taken map[string]bool) (delivery, error) {
 	d := delivery{
-		Staging: rawPath(w.staging(w.lane.Job, t.tmp)), Dir: rawPath(t.dir),
+		Staging: rawPath(w.staging(w.lane.Job.Life(), t.tmp)), Dir: rawPath(t.dir),
 		Fixed: t.naming.fixed(), Empty: rawPath(w.emptyPath(w.lane.Job, t.target)),
 	}
 	nextName := func() string {

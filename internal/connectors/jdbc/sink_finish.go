@@ -21,8 +21,16 @@ func (s *sink) Finish(ctx context.Context, job connector.Job, complete bool) err
 		}
 		m := s.markers(sc, conn)
 		marked, err := m.exists(ctx)
-		if marked {
-			_, err = m.exec(ctx, "DELETE FROM %s WHERE job = '%s'", jobKey(job, s.index))
+		if marked && !complete {
+			// What a cancel would remove now belongs to the job that went on from this one.
+			if gone, err := m.bequeathed(ctx, job, s.index); gone || diag.IsTransient(err) {
+				return err
+			}
+		}
+		for _, life := range job.Lives() {
+			if marked && err == nil {
+				_, err = m.exec(ctx, "DELETE FROM %s WHERE job = '%s'", jobKey(life.ID, life.Incarnation, s.index))
+			}
 		}
 		if err != nil && diag.From(err, nil).Code != diag.AccessDenied {
 			return err

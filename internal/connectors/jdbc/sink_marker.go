@@ -119,8 +119,8 @@ type markerRow struct{ job, lane string }
 
 func (r markerRow) String() string { return fmt.Sprintf("job = '%s' AND lane = '%s'", r.job, r.lane) }
 
-func jobKey(job connector.Job, sink int) string {
-	return fmt.Sprintf("%d-%s/%d", job.ID, job.Incarnation, sink)
+func jobKey(job int64, incarnation string, sink int) string {
+	return fmt.Sprintf("%d-%s/%d", job, incarnation, sink)
 }
 
 func digestOf(name table.ID) string {
@@ -163,6 +163,8 @@ func (m markers) raiseFence(ctx context.Context, row markerRow, epoch connector.
 	switch {
 	case err != nil:
 		return mark{}, err
+	case fence.Generation == inheritedGeneration && fence != epoch:
+		return mark{}, errInherited()
 	case fence.Compare(epoch) > 0: // checked first, so that we never end a newer session
 		return mark{}, errFenced()
 	}
@@ -220,7 +222,7 @@ type debt struct {
 func keysDebt(name table.ID) debt { return debt{owedKeys, name} }
 
 // swapDebt is that of a table that was loaded aside and has not been swapped in.
-func swapDebt(job connector.Job, aside table.ID) debt { return debt{"swap/" + job.Incarnation, aside} }
+func swapDebt(job connector.Job, aside table.ID) debt { return debt{"swap/" + job.Origin().Incarnation, aside} }
 
 func (d debt) row() markerRow { return markerRow{d.job, digestOf(d.name)} }
 

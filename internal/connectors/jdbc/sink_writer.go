@@ -56,7 +56,7 @@ type session struct {
 // Open implements [connector.Sink].
 func (s *sink) Open(ctx context.Context, lane connector.Lane) (connector.Writer, error) {
 	w := &writer{
-		sink: s, lane: lane, row: markerRow{jobKey(lane.Job, s.index), fmt.Sprint(lane.Source, "/", lane.Index)},
+		sink: s, lane: lane, row: markerRow{jobKey(lane.Job.ID, lane.Job.Incarnation, s.index), fmt.Sprint(lane.Source, "/", lane.Index)},
 		sessions: map[string]*session{}, loads: map[table.ID]*load{}, holdsOpen: lane.Transaction,
 	}
 	for _, sc := range s.scopes {
@@ -89,16 +89,29 @@ func (w *writer) connect(ctx context.Context, se *session) error {
 		return nil
 	}
 	se.fenced = true
+	settled, err := markOf(w.lane.Settled)
+	if err == nil {
+		err = w.inherit(ctx, se.markers, settled)
+	}
+	if err != nil {
+		return err
+	}
 	committed, err := se.markers.raiseFence(ctx, w.row, w.lane.Epoch)
 	if err != nil {
 		return err
 	}
-	settled, err := markOf(w.lane.Settled)
-	if err == nil && committed.Checkpoint < max(settled.Checkpoint, w.committed.Checkpoint) {
-		return diag.TargetBehind.Errorf("%s has this lane's checkpoint %d, but %d was committed", w.server, committed.Checkpoint, max(settled.Checkpoint, w.committed.Checkpoint))
+	if inherited(w.lane.Job, settled) { // it is in an ancestor's row
+		settled = mark{}
+	}
+	if known := max(settled.Checkpoint, w.committed.Checkpoint); committed.Checkpoint < known {
+		return w.errBehind(committed.Checkpoint, known)
 	}
 	w.committed = committed
-	return err
+	return nil
+}
+
+func (w *writer) errBehind(found, known int64) error {
+	return diag.TargetBehind.Errorf("%s has this lane's checkpoint %d, but %d was committed", w.server, found, known)
 }
 
 func (w *writer) Write(ctx context.Context, b *table.Batch) error {
