@@ -3,6 +3,7 @@
 package dbtest
 
 import (
+	"context"
 	"database/sql"
 	"fmt"
 	"os"
@@ -82,19 +83,28 @@ func (postgres) client(s *Server, database string) (*sql.DB, error) {
 	return sql.Open("pgx", fmt.Sprintf("postgres://%s:%s@%s/%s?sslmode=prefer&timezone=UTC", User, Password, s.Address(), database))
 }
 
+func (postgres) ping(ctx context.Context, s *Server) error { return s.pingDatabase(ctx) }
+
 // mysqld is MySQL or MariaDB.
 type mysqld struct{}
 
 func (mysqld) scheme() string     { return "mysql" }
 func (mysqld) stopSignal() string { return "KILL" }
 
+func (mysqld) ping(ctx context.Context, s *Server) error { return s.pingDatabase(ctx) }
+
+// amongTools returns the places where `make test` may have installed a program.
+func amongTools(program string) (places []string) {
+	for dir, _ := os.Getwd(); dir != filepath.Dir(dir); dir = filepath.Dir(dir) {
+		places = append(places, filepath.Join(dir, ".tools", program, "bin", program))
+	}
+	return places
+}
+
 func (m mysqld) install(s *Server) (err error) {
 	candidates := []string{"mariadbd", "/usr/sbin/mariadbd"}
 	if s.Kind == KindMySQL {
-		candidates = []string{"mysqld", "/usr/sbin/mysqld"}
-		for dir, _ := os.Getwd(); dir != filepath.Dir(dir); dir = filepath.Dir(dir) {
-			candidates = append(candidates, filepath.Join(dir, ".tools", "mysqld", "bin", "mysqld"))
-		}
+		candidates = append([]string{"mysqld", "/usr/sbin/mysqld"}, amongTools("mysqld")...)
 	}
 	// MariaDB also installs itself under MySQL's name.
 	s.program, err = find(s.Kind, func(path string) bool {

@@ -48,14 +48,15 @@ type Server struct {
 	Dir   string
 	Certs Certificates
 
-	flavor    flavor
-	owner     *syscall.Credential // nil to run as we do
-	program   string
-	process   *os.Process
-	exited    chan struct{}
-	janitor   *exec.Cmd
-	lifeline  io.WriteCloser
-	databases atomic.Int64
+	flavor      flavor
+	owner       *syscall.Credential // nil to run as we do
+	program     string
+	environment []string // beside our own
+	process     *os.Process
+	exited      chan struct{}
+	janitor     *exec.Cmd
+	lifeline    io.WriteCloser
+	databases   atomic.Int64
 }
 
 // flavor is what differs between servers.
@@ -65,6 +66,7 @@ type flavor interface {
 	arguments(s *Server) []string
 	// client opens a database, or with no name just the server.
 	client(s *Server, database string) (*sql.DB, error)
+	ping(ctx context.Context, s *Server) error
 	scheme() string
 	// stopSignal ends the server at once and leaves nothing outside its folder.
 	stopSignal() string
@@ -89,6 +91,8 @@ func Start(c Config) (_ *Server, err error) {
 		s.flavor = postgres{}
 	case KindMySQL, KindMariaDB:
 		s.flavor = mysqld{}
+	case KindMinIO:
+		s.flavor = objectStore{}
 	default:
 		return nil, fmt.Errorf("%q has no server", c.Kind)
 	}
@@ -219,7 +223,7 @@ func (s *Server) spawn(program string, args ...string) (*exec.Cmd, error) {
 	}
 	defer func() { _ = log.Close() }()
 	cmd := exec.Command(program, args...)
-	cmd.Dir, cmd.Stdout, cmd.Stderr = s.Dir, log, log
+	cmd.Dir, cmd.Env, cmd.Stdout, cmd.Stderr = s.Dir, append(os.Environ(), s.environment...), log, log
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true, Credential: s.owner}
 	if err := cmd.Start(); err != nil {
 		return nil, err
@@ -244,12 +248,16 @@ func (s *Server) run(program string, args ...string) error {
 	return nil
 }
 
-func (s *Server) launch() error {
+func (s *Server) pingDatabase(ctx context.Context) error {
 	client, err := s.flavor.client(s, "")
 	if err != nil {
 		return err
 	}
 	defer func() { _ = client.Close() }()
+	return client.PingContext(ctx)
+}
+
+func (s *Server) launch() error {
 	cmd, err := s.spawn(s.program, s.flavor.arguments(s)...)
 	if err != nil {
 		return err
@@ -263,7 +271,7 @@ func (s *Server) launch() error {
 	ctx, cancel := context.WithTimeout(context.Background(), 3*time.Minute)
 	defer cancel()
 	for {
-		if err = client.PingContext(ctx); err == nil {
+		if err = s.flavor.ping(ctx, s); err == nil {
 			return nil
 		}
 		select {
