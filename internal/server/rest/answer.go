@@ -9,6 +9,7 @@ import (
 	"io"
 	"net/http"
 	"net/url"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -122,10 +123,21 @@ func ownStatus(err error) int {
 		return http.StatusBadRequest
 	case diag.UnknownJob:
 		return http.StatusNotFound
-	case diag.JobIDTaken, diag.JobNotRunning, diag.JobRunning, diag.JobFinished, diag.JobCancelled:
+	case diag.JobIDTaken, diag.JobNotRunning, diag.JobRunning, diag.JobFinished, diag.JobCancelled, diag.SavepointDamaged, diag.SavepointTooNew:
 		return http.StatusConflict
-	case diag.NoRoom, diag.ServerStopping, diag.SavepointFailed, diag.LedgerFailed:
+	case diag.NoRoom, diag.ServerStopping, diag.SavepointFailed, diag.StorageFailed, diag.LedgerFailed:
 		return http.StatusServiceUnavailable
+	}
+	return http.StatusInternalServerError
+}
+
+// seaTunnelStatus blames the caller only for a bad argument or a malformed body.
+// Callers expect 500 for a job that is well formed and cannot run.
+func seaTunnelStatus(err error) int {
+	refused, ok := errors.AsType[*jobs.Refusal](err)
+	malformed := ok && slices.ContainsFunc(refused.Problems, func(p client.Problem) bool { return p.Code == diag.JobSyntax.ID })
+	if malformed || codeOf(err) == diag.BadUsage {
+		return http.StatusBadRequest
 	}
 	return http.StatusInternalServerError
 }
@@ -142,12 +154,17 @@ func readAll(from io.Reader) ([]byte, error) {
 	return body, nil
 }
 
-// readJSON decodes a request's body. Its errors quote no value, which may be a secret.
+// readJSON decodes a request's body.
 func readJSON[T any](r *http.Request) (into T, err error) {
 	body, err := readAll(r.Body)
 	if err != nil {
 		return into, err
 	}
+	return decodeJSON[T](body)
+}
+
+// decodeJSON quotes no value in its errors, since any may be a secret.
+func decodeJSON[T any](body []byte) (into T, err error) {
 	text, problem := hocon.Text("body", body)
 	if problem != nil {
 		return into, badRequest(invalidJSON)

@@ -34,6 +34,7 @@ func (a *api) ownRoutes() []route {
 		{"GET", "/api/v1/plugins", asJSON(a.plugins)},
 		{"GET", "/healthz", asJSON(func(*http.Request) (health, error) { return health{"ok"}, nil })},
 		{"GET", "/readyz", asJSON(a.ready)},
+		{"GET", "/openapi.yaml", serveOpenAPI},
 	}
 }
 

@@ -1,0 +1,102 @@
+package rest
+
+import (
+	"cmp"
+	"net/http"
+	"slices"
+
+	"github.com/culvert-sync/culvert/client"
+)
+
+type checkpoint struct {
+	ID        int64  `json:"checkpointId"`
+	Type      string `json:"checkpointType"`
+	Status    string `json:"status"`
+	Triggered int64  `json:"triggerTimestamp"`
+	*completion
+	Failure string `json:"failureReason,omitempty"`
+}
+
+type completion struct {
+	Completed int64 `json:"completedTimestamp"`
+	Millis    int64 `json:"durationMillis"`
+	Size      int64 `json:"stateSize"`
+}
+
+var checkpointTypes = map[client.CheckpointKind]string{
+	client.Routine: "CHECKPOINT_TYPE", client.Last: "COMPLETED_POINT_TYPE", client.ToSavepoint: "SAVEPOINT_TYPE",
+}
+
+func checkpointOf(c client.Checkpoint) checkpoint {
+	out := checkpoint{ID: c.Number, Type: checkpointTypes[c.Kind], Status: "FAILED", Triggered: c.Began.UnixMilli(), Failure: c.Failure}
+	if c.Failure == "" {
+		out.Status, out.completion = "COMPLETED", &completion{c.Ended.UnixMilli(), c.Ended.UnixMilli() - out.Triggered, c.Bytes}
+	}
+	return out
+}
+
+type pastCheckpoint struct {
+	Pipeline   int        `json:"pipelineId"`
+	Checkpoint checkpoint `json:"checkpoint"`
+}
+
+type checkpointOverview struct {
+	ID        client.ID             `json:"jobId"`
+	Updated   int64                 `json:"updatedAt"`
+	Pipelines []pipelineCheckpoints `json:"pipelines"`
+}
+
+// pipelineCheckpoints has none in progress: a lane tells of a checkpoint when it is over.
+type pipelineCheckpoints struct {
+	ID     int `json:"pipelineId"`
+	Counts struct {
+		Triggered  int64 `json:"triggered"`
+		Completed  int64 `json:"completed"`
+		Failed     int64 `json:"failed"`
+		InProgress int64 `json:"inProgress"`
+		Restored   int64 `json:"restored"`
+	} `json:"counts"`
+	Completed  *checkpoint      `json:"latestCompleted"`
+	Failed     *checkpoint      `json:"latestFailed"`
+	Savepoint  *checkpoint      `json:"latestSavepoint"`
+	InProgress [0]checkpoint    `json:"inProgress"`
+	History    []pastCheckpoint `json:"history"`
+}
+
+func (a *api) checkpointOverview(r *http.Request) (checkpointOverview, error) {
+	j, err := a.jobOrID(r)
+	o := checkpointOverview{ID: j.ID, Updated: max(0, j.Created.UnixMilli()), Pipelines: make([]pipelineCheckpoints, len(j.Pipelines))}
+	for i, p := range j.Pipelines {
+		out := &o.Pipelines[i]
+		out.ID, out.History = i+1, []pastCheckpoint{}
+		out.Counts.Triggered, out.Counts.Completed, out.Counts.Failed, out.Counts.Restored = p.Completed+p.Failed, p.Completed, p.Failed, p.Restored
+		for _, c := range p.History {
+			told := checkpointOf(c)
+			out.History, o.Updated = append(out.History, pastCheckpoint{out.ID, told}), max(o.Updated, c.Ended.UnixMilli())
+			if c.Failure != "" {
+				out.Failed = cmp.Or(out.Failed, &told)
+				continue
+			}
+			if out.Completed = cmp.Or(out.Completed, &told); c.Kind == client.ToSavepoint {
+				out.Savepoint = cmp.Or(out.Savepoint, &told)
+			}
+		}
+	}
+	return o, err
+}
+
+func (a *api) checkpointHistory(r *http.Request) ([]pastCheckpoint, error) {
+	q := queryOf(r)
+	pipeline, limit, status := q.number("pipelineId", 0, 1), q.number("limit", 20, 1), q.choice("status", "", "COMPLETED", "FAILED", "CANCELED")
+	o, err := a.checkpointOverview(r)
+	history := []pastCheckpoint{}
+	for _, p := range o.Pipelines {
+		for _, c := range p.History {
+			if (pipeline == 0 || pipeline == p.ID) && (status == "" || status == c.Checkpoint.Status) {
+				history = append(history, c)
+			}
+		}
+	}
+	slices.SortStableFunc(history, func(a, b pastCheckpoint) int { return cmp.Compare(b.Checkpoint.Triggered, a.Checkpoint.Triggered) })
+	return history[:min(len(history), limit)], cmp.Or(err, q.err)
+}
