@@ -107,8 +107,8 @@ output: {type: transport, endpoint: "%s", token: s3cret, initial-backoff-ms: 5, 
 	return p
 }
 
-func (p *logPipeline) startSource() {
-	p.source = p.start("run", "job.conf", "--job-id", "1")
+func (p *logPipeline) startSource(flags ...string) {
+	p.source = p.start(append([]string{"run", "job.conf", "--job-id", "1"}, flags...)...)
 	p.source.await(func() bool { return socketAddress.MatchString(p.source.stderr.String()) })
 	p.link.leadTo(socketAddress.FindStringSubmatch(p.source.stderr.String())[1])
 }
@@ -245,7 +245,7 @@ func shipThroughChaos(t *testing.T, seed uint64) {
 	}
 	faults := []func(){
 		func() { outage(p.agent, p.startAgent) },
-		func() { outage(p.source, p.startSource) },
+		func() { outage(p.source, func() { p.startSource() }) },
 		func() { outage(p.source, func() { outage(p.agent, p.startAgent); p.startSource() }) },
 		func() { p.link.cut(1 + random.Int64N(5000)) },
 		func() { p.db.Exec("BEGIN; LOCK TABLE lines; SELECT pg_sleep(0.5); COMMIT") },
@@ -305,4 +305,23 @@ func TestPublicLogsArriveWhole(t *testing.T) {
 			t.Errorf("%s did not arrive as it is", path)
 		}
 	}
+}
+
+func TestEdgeExampleTakesALogToPostgres(t *testing.T) {
+	p := &logPipeline{site: site{newDesk(t), dbtest.Postgres(t)}}
+	p.link = newFlakyLink(p.desk)
+	p.write("app.log", "service started\nuser 7 logged in\n")
+	for _, name := range []string{"job.conf", "agent.yaml"} {
+		text, err := os.ReadFile("../examples/edge/" + name)
+		p.check(err)
+		onLoopback := strings.NewReplacer("localhost:9876", p.link.Addr().String(), "EdgeSocket {", `EdgeSocket { bind_address = "127.0.0.1"`)
+		p.write(name, onLoopback.Replace(string(text)))
+	}
+	p.startAgent()
+	p.startSource("-i", "port=0", "-i", "url="+p.db.URL, "-i", "username="+p.db.User, "-i", "password="+p.db.Password)
+	p.source.await(func() bool {
+		time.Sleep(20 * time.Millisecond)
+		rows, _ := p.db.Text("SELECT string_agg(_line || ' ' || payload, ', ' ORDER BY _line) FROM log_lines WHERE host <> ''")
+		return rows == "1 service started, 2 user 7 logged in"
+	}).neverSays("WARN", "warning")
 }
