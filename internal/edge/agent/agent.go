@@ -19,6 +19,7 @@ import (
 	"time"
 
 	"golang.org/x/sync/errgroup"
+	"golang.org/x/sync/semaphore"
 
 	"github.com/culvert-sync/culvert/internal/diag"
 	"github.com/culvert-sync/culvert/internal/edge/config"
@@ -87,7 +88,7 @@ func (a *Agent) runOnce(ctx context.Context) (err error) {
 	w, err := wal.Open(ctx, options)
 	if err != nil {
 		if ctx.Err() != nil {
-			return nil //nolint:nilerr // a stop cut the start short
+			return nil // a stop cut the start short
 		}
 		return err
 	}
@@ -111,6 +112,7 @@ func (a *Agent) runOnce(ctx context.Context) (err error) {
 		Agent: a, wal: w, tailer: tailer,
 		batchBytes: int(min(wire.BlobTarget, options.MaxSize/8)),
 		parcels:    make(chan parcel, queuedParcels),
+		memory:     semaphore.NewWeighted(queuedBytes),
 	}
 	a.started = true
 	a.current.Store(s)

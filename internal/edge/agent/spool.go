@@ -8,6 +8,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	"golang.org/x/sync/semaphore"
+
 	"github.com/culvert-sync/culvert/internal/diag"
 	"github.com/culvert-sync/culvert/internal/edge/config"
 	"github.com/culvert-sync/culvert/internal/edge/tail"
@@ -16,8 +18,8 @@ import (
 )
 
 const (
-	// queuedParcels lets reading go on during a sync, and bounds the memory that this takes.
-	queuedParcels = 8
+	// Reading goes on during a sync, until this much is waiting to be stored.
+	queuedBytes, queuedParcels = 3 << 20, 32
 	// sweepPause is the least time between two sweeps, each of which costs a sync.
 	sweepPause = 100 * time.Millisecond
 	// diskPause is the time between attempts to write to a full disk.
@@ -32,7 +34,8 @@ type spool struct {
 	wal        *wal.WAL
 	tailer     *tail.Tailer
 	batchBytes int
-	parcels    chan parcel // from read to write
+	parcels    chan parcel         // from read to write
+	memory     *semaphore.Weighted // of the parcels that are not yet stored
 
 	full   atomic.Bool
 	warned time.Time // that the WAL is full
@@ -44,6 +47,11 @@ type parcel struct {
 	blob      wire.Blob
 	events    int64
 	positions []tail.Position
+}
+
+// weight is a parcel's share of queuedBytes. The least is such that the channel never fills.
+func (p parcel) weight() int64 {
+	return min(max(int64(len(p.blob)), queuedBytes/queuedParcels), queuedBytes)
 }
 
 // read hands on a batch as soon as it is full or the files have no more, so that
@@ -77,29 +85,35 @@ func (s *spool) read(ctx context.Context) error {
 
 // handOver waits for the writer, and meanwhile lets the tailer keep track of rotations.
 func (s *spool) handOver(ctx context.Context, p parcel, next *tail.Batch) error {
-	for {
-		select {
-		case s.parcels <- p:
-			return nil
-		case <-ctx.Done():
+	for !s.memory.TryAcquire(p.weight()) {
+		wait, cancel := context.WithTimeout(ctx, s.Config.Input.PollInterval)
+		err := s.memory.Acquire(wait, p.weight())
+		if cancel(); err == nil {
+			break
+		}
+		if ctx.Err() != nil {
 			return nil // its positions are not stored either, so it is read again
-		case <-time.After(s.Config.Input.PollInterval):
-			if err := s.tailer.Read(next, 0); err != nil {
-				return err
-			}
+		}
+		if err := s.tailer.Read(next, 0); err != nil {
+			return err
 		}
 	}
+	s.parcels <- p
+	return nil
 }
 
 // write stores parcels until there are no more. Once ctx has ended it does not wait for room.
 func (s *spool) write(ctx context.Context) error {
 	for first := range s.parcels {
-		group := []parcel{first}
-		for len(s.parcels) > 0 && len(group) < queuedParcels {
-			group = append(group, <-s.parcels)
+		group, weight := []parcel{first}, first.weight()
+		// The other half is the reader's, during the sync.
+		for len(s.parcels) > 0 && weight < queuedBytes/2 {
+			p := <-s.parcels
+			group, weight = append(group, p), weight+p.weight()
 		}
 		if len(group) > 1 && !s.full.Load() {
 			if err := s.append(group...); err == nil {
+				s.memory.Release(weight)
 				continue
 			} else if !noRoom(err) {
 				return err
@@ -109,6 +123,7 @@ func (s *spool) write(ctx context.Context) error {
 			if stored, err := s.store(ctx, p); !stored {
 				return err
 			}
+			s.memory.Release(p.weight())
 		}
 	}
 	return nil

@@ -162,11 +162,11 @@ func TestMistakesAreNamedWithTheirLineAndRemedy(t *testing.T) {
 
 func TestKeysWithoutEffectWarn(t *testing.T) {
 	for text, want := range map[string]string{
-		minimal + "  read_from_begining: true": `:3:3: input.read_from_begining is not a setting, and is ignored; did you mean "read-from-beginning"?`,
-		minimal + "sqlite-path: a.db":          "did you mean queue.sqlite-path?",
-		minimal + "  path: b.log":              ":2:3: input.path is set again on line 3",
-		minimal + "output: {endpoint: 'h:1'}":  "events go to the console",
-		minimal + "---\nqueue: {}":             "only the first YAML document",
+		minimal + "  read_form_beginning: true": `:3:3: input.read_form_beginning is not a setting, and is ignored; did you mean "read-from-beginning"?`,
+		minimal + "sqlite-path: a.db":           "did you mean queue.sqlite-path?",
+		minimal + "  path: b.log":               ":2:3: input.path is set again on line 3",
+		minimal + "output: {endpoint: 'h:1'}":   "events go to the console",
+		minimal + "---\nqueue: {}":              "only the first YAML document",
 	} {
 		if c, said := parse(text); c == nil || !strings.Contains(said, want) {
 			t.Errorf("%q\ngave %s\nwant %s", text, said, want)

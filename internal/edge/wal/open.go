@@ -231,7 +231,9 @@ func keepAs(path, name string) error {
 }
 
 // journalSize is the part of the size cap that is left to the journal.
-func (w *WAL) journalSize() int64 { return min(max(w.options.MaxSize/16, 12*pageSize), 4<<20) }
+func (w *WAL) journalSize() int64 { return min(max(w.options.MaxSize/16, 14*pageSize), 4<<20) }
+
+func (w *WAL) journalAllocation() int64 { return min(w.journalSize(), 1<<20) }
 
 // allocateJournal claims disk space for the journal, so that batches can still be deleted
 // once the disk is full. SQLite takes a journal that begins with zeros for an empty one.
@@ -241,7 +243,7 @@ func (w *WAL) allocateJournal() {
 		return // SQLite reports it if it matters
 	}
 	if info, err := f.Stat(); err == nil {
-		_, _ = f.Write(make([]byte, max(0, min(w.journalSize(), 512<<10)-info.Size())))
+		_, _ = f.Write(make([]byte, max(0, w.journalAllocation()-info.Size())))
 	}
 	_ = f.Close()
 }

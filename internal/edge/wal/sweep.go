@@ -7,9 +7,6 @@ import (
 	"time"
 )
 
-// step is how many large batches one transaction deletes, which keeps the journal small.
-const step = 64
-
 // oldest is the condition for the first few batches that meet another.
 func oldest(where string) string {
 	return "number IN (SELECT number FROM agent_batch WHERE " + where + " ORDER BY number LIMIT ?)"
@@ -32,8 +29,8 @@ func (w *WAL) sweep(ctx context.Context, retention time.Duration) error {
 			} else if err := c.stampAcked(); err != nil {
 				return err
 			}
-			// Small batches share pages, so that more of them make as small a transaction.
-			limit := max(step, min(w.journalSize()/4*c.Live.Batches/max(c.Live.Bytes, 1), 16*step))
+			// Deleting a batch changes one page, which small batches share.
+			limit := w.pagesAtOnce() * max(1, pageSize*c.Live.Batches/(c.Live.Bytes+64*c.Live.Batches+1))
 			if gone, err = c.remove(oldest("number <= ? AND refusals = 0")+" AND updated_at <= ?", c.Settled.Number, limit, expired); err != nil {
 				return err
 			}
@@ -60,19 +57,21 @@ func (c *change) stampAcked() error {
 	return err
 }
 
-// shrink cuts some free pages off the file, when so little is stored that few must move.
+// pagesAtOnce is how many pages a sweep may touch in one transaction, so that with their
+// neighbours they fit the journal's own disk space.
+func (w *WAL) pagesAtOnce() int64 { return w.journalAllocation() / pageSize / 4 }
+
+// shrink cuts free pages off a file that a backlog has made large, once so little is
+// stored that few must move.
 func (w *WAL) shrink(c *change) (more bool, _ error) {
-	spare := min(w.options.MaxSize/2, 16<<20) / pageSize
-	_, free, err := c.pages()
-	if err != nil || free <= spare || c.Live.Bytes > w.journalSize()/4 {
+	keep := min(w.options.MaxSize-w.journalSize(), 64<<20) / pageSize
+	total, free, err := c.pages()
+	excess := min(free, total-keep)
+	if err != nil || excess <= 0 || c.Live.Bytes > w.journalSize() {
 		return false, err
 	}
-	atOnce := int64(4096)
-	if c.Dead.Batches > 0 { // which may all have to move, through the journal
-		atOnce = w.journalSize() / pageSize / 4
-	}
-	_, err = c.tx.Exec(fmt.Sprintf("PRAGMA incremental_vacuum(%d)", min(free-spare, atOnce)))
-	return free-spare > atOnce, err
+	_, err = c.tx.Exec(fmt.Sprintf("PRAGMA incremental_vacuum(%d)", min(excess, w.pagesAtOnce())))
+	return excess > w.pagesAtOnce(), err
 }
 
 // DropOldest deletes the oldest batch that has not settled, and returns how many events it had.

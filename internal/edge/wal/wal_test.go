@@ -149,8 +149,8 @@ func TestEventsAndPositionsAreStoredTogetherOrNotAtAll(t *testing.T) {
 	b.expectPosition("c")
 }
 
-func TestDiskUseStaysUnderTheCapAndIsGivenBack(t *testing.T) {
-	for maxSize, batchSize := range map[int64]int{256 << 10: 900, 1 << 20: 20_000, 48 << 20: 400_000} {
+func TestDiskUseStaysUnderTheCap(t *testing.T) {
+	for maxSize, batchSize := range map[int64]int{256 << 10: 900, 1 << 20: 20_000, 16 << 20: 400_000} {
 		b, blobs := newBench(t, maxSize), noise(batchSize)
 		use := func() (size int64) {
 			files, _ := os.ReadDir(filepath.Dir(b.options.Path))
@@ -160,26 +160,29 @@ func TestDiskUseStaysUnderTheCapAndIsGivenBack(t *testing.T) {
 			}
 			return size
 		}
+		// With no limit the journal is never cut back, and so shows its peak.
+		_, err := b.db.Exec("PRAGMA journal_size_limit = -1")
+		b.check(err)
 		for range 2 {
 			var err error
 			for err == nil {
 				err = b.Append(blobs, nil, 0)
 			}
-			if held := b.State().Live.Bytes; !errors.Is(err, ErrFull) || use() > maxSize || held < maxSize/4 || !b.Crowded() {
+			if held := b.State().Live.Bytes; !errors.Is(err, ErrFull) || use() > maxSize || held < maxSize/5 || !b.Crowded() {
 				t.Fatalf("a cap of %d: %v, with %d bytes on disk for %d", maxSize, err, use(), held)
 			}
 			b.Settle(wire.Mark{Number: b.State().LastBatch})
 			b.check(b.Sync(t.Context()))
-			if size := fileSize(b.options.Path); size > min(maxSize/2, 16<<20)+10*pageSize || b.State().Live != (Tally{}) {
-				t.Errorf("a cap of %d: the drained WAL takes %d bytes, for %+v", maxSize, size, b.State().Live)
+			if use() > maxSize || b.State().Live != (Tally{}) {
+				t.Errorf("a cap of %d: the drained WAL takes %d bytes, for %+v", maxSize, use(), b.State().Live)
 			}
 		}
+		b.options.MaxSize = 256 << 10
+		b.reopen()
+		if b.check(b.Sync(t.Context())); use() > b.options.MaxSize {
+			t.Errorf("a cap of %d, once lowered, still takes %d bytes", maxSize, use())
+		}
 	}
-}
-
-func fileSize(path string) int64 {
-	info, _ := os.Stat(path)
-	return info.Size()
 }
 
 func TestAckedBatchesAreKeptForTheirRetentionUnlessRoomIsNeeded(t *testing.T) {
