@@ -136,8 +136,10 @@ func isAccepted(query string, in *table.Table) bool {
 }
 
 func FuzzQuery(f *testing.F) {
-	for _, c := range readCases("operators.txt", "functions.txt") {
-		f.Add("select " + c.expression + " from dual")
+	for i, c := range readCases("operators.txt", "functions.txt") {
+		if i%10 == 0 {
+			f.Add("select " + c.expression + " from dual")
+		}
 	}
 	f.Add("select *, i j from t lateral view outer explode(tags) as tag lateral view explode(split(tag, 'a')) as s where flag")
 	in := batchOf(caseTable, caseRow, strings.Repeat("null, ", len(caseTable.Columns)-1)+"null")

@@ -173,10 +173,10 @@ func (s *site) unary(n *syntax.Unary) *Expr {
 		return s.literal(&syntax.Literal{At: n.At, Kind: l.Kind, Value: "-" + l.Value}) // so the least int is an int
 	}
 	x := s.bind(n.X)
-	switch {
-	case n.Op == "NOT":
+	switch n.Op {
+	case "NOT":
 		return plain(table.Boolean, negatedIf(true, condition(x)))
-	case n.Op == "+":
+	case "+":
 		return typed(numeric(x, "+").Type, x.code)
 	}
 	return s.negate(numeric(x, "-"))

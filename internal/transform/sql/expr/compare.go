@@ -39,7 +39,7 @@ func (s *site) compare(op string, x, y *Expr) node[bool] {
 		return comparison(holds, as[string](x), as[string](y), sameness[string])
 	case a == b && equality && a == table.Boolean:
 		return comparison(holds, as[bool](x), as[bool](y), sameness[bool])
-	case a == b && a == table.String:
+	case a == table.String && b == table.String:
 		return comparison(holds, as[string](x), as[string](y), compareText)
 	case a == b && isTemporal(a):
 		return comparison(holds, as[moment](x), as[moment](y), compareMoments)

@@ -9,6 +9,7 @@ import (
 
 	"github.com/culvert-sync/culvert/internal/format/scalar"
 	"github.com/culvert-sync/culvert/internal/table"
+	"github.com/culvert-sync/culvert/internal/transform/sql/nearest"
 )
 
 func numberFunctions() []function {
@@ -40,28 +41,28 @@ func numberFunctions() []function {
 			help: "The remainder, with the sign of a, cut to the type of b. A zero b fails.", build: mod},
 		{names: "TRIM_SCALE", params: "x number", result: "type of x",
 			help: "The same number, whose text, as in CAST or `CONCAT`, has no zeros at the end of its fraction.", build: trimScale},
-		{names: "POWER", params: "a number, b number", result: "double", help: "a to the power of b.", nulls: true, build: ofFloats(math.Pow)},
+		{names: "POWER", params: "a number, b number", result: "double", help: "a to the power of b.", nulls: true, build: ofFloats(nearest.Pow)},
 		{names: "SQRT", params: "x number", result: "double", help: "The square root, or NaN.", build: ofFloat(math.Sqrt)},
-		{names: "EXP", params: "x number", result: "double", help: "e to the power of x.", build: ofFloat(math.Exp)},
-		{names: "LN", params: "x number", result: "double", help: "The natural logarithm. It fails unless x is positive.", build: logarithm(math.Log)},
-		{names: "LOG10", params: "x number", result: "double", help: "`LN` to base 10.", build: logarithm(log10)},
+		{names: "EXP", params: "x number", result: "double", help: "e to the power of x.", build: ofFloat(nearest.Exp)},
+		{names: "LN", params: "x number", result: "double", help: "The natural logarithm. It fails unless x is positive.", build: logarithm(nearest.Log)},
+		{names: "LOG10", params: "x number", result: "double", help: "`LN` to base 10.", build: logarithm(nearest.Log10)},
 		{names: "LOG", params: "base number, x number", result: "double", help: "`LN` to any base.", nulls: true,
 			build: func(c call) *Expr { return plain(table.Double, try2(c.site, c.float(0), c.float(1), logToBase)) }},
 		{names: "PI", result: "double", help: "The number π.", build: func(call) *Expr { return plain(table.Double, constant(math.Pi)) }},
 		{names: "RADIANS", params: "x number", result: "double", help: "Degrees as radians.",
 			build: ofFloat(func(x float64) float64 { return x * (math.Pi / 180) })},
-		{names: "SIN", params: "x number", result: "double", help: "The sine of an angle in radians.", build: ofFloat(math.Sin)},
-		{names: "COS", params: "x number", result: "double", help: "The cosine.", build: ofFloat(math.Cos)},
-		{names: "TAN", params: "x number", result: "double", help: "The tangent.", build: ofFloat(math.Tan)},
+		{names: "SIN", params: "x number", result: "double", help: "The sine of an angle in radians.", build: ofFloat(nearest.Sin)},
+		{names: "COS", params: "x number", result: "double", help: "The cosine.", build: ofFloat(nearest.Cos)},
+		{names: "TAN", params: "x number", result: "double", help: "The tangent.", build: ofFloat(nearest.Tan)},
 		{names: "COT", params: "x number", result: "double", help: "The cotangent. It fails where the tangent is 0.",
 			build: func(c call) *Expr { return plain(table.Double, try1(c.site, c.float(0), cotangent)) }},
-		{names: "ASIN", params: "x number", result: "double", help: "The arcsine, or NaN.", build: ofFloat(math.Asin)},
-		{names: "ACOS", params: "x number", result: "double", help: "The arccosine, or NaN.", build: ofFloat(math.Acos)},
-		{names: "ATAN", params: "x number", result: "double", help: "The arctangent.", build: ofFloat(math.Atan)},
-		{names: "ATAN2", params: "y number, x number", result: "double", help: "The angle of the point (x, y).", nulls: true, build: ofFloats(math.Atan2)},
-		{names: "SINH", params: "x number", result: "double", help: "The hyperbolic sine.", build: ofFloat(math.Sinh)},
-		{names: "COSH", params: "x number", result: "double", help: "The hyperbolic cosine.", build: ofFloat(math.Cosh)},
-		{names: "TANH", params: "x number", result: "double", help: "The hyperbolic tangent.", build: ofFloat(math.Tanh)},
+		{names: "ASIN", params: "x number", result: "double", help: "The arcsine, or NaN.", build: ofFloat(nearest.Asin)},
+		{names: "ACOS", params: "x number", result: "double", help: "The arccosine, or NaN.", build: ofFloat(nearest.Acos)},
+		{names: "ATAN", params: "x number", result: "double", help: "The arctangent.", build: ofFloat(nearest.Atan)},
+		{names: "ATAN2", params: "y number, x number", result: "double", help: "The angle of the point (x, y).", nulls: true, build: ofFloats(nearest.Atan2)},
+		{names: "SINH", params: "x number", result: "double", help: "The hyperbolic sine.", build: ofFloat(nearest.Sinh)},
+		{names: "COSH", params: "x number", result: "double", help: "The hyperbolic cosine.", build: ofFloat(nearest.Cosh)},
+		{names: "TANH", params: "x number", result: "double", help: "The hyperbolic tangent.", build: ofFloat(nearest.Tanh)},
 		{names: "RAND RANDOM", params: "seed integer?", result: "double",
 			help: "A random number from 0 up to 1. One seed always gives the same number.", build: random},
 	}
@@ -193,27 +194,18 @@ func logarithm(fn func(float64) float64) func(call) *Expr {
 	}
 }
 
-// log10 is exact for the powers of ten, which [math.Log10] is not.
-func log10(x float64) float64 {
-	v := math.Log10(x)
-	if whole := math.Round(v); math.Abs(whole) < maxExponent && math.Pow10(int(whole)) == x {
-		return whole
-	}
-	return v
-}
-
 func logToBase(_ *Frame, base, x float64) (float64, error) {
 	switch {
 	case base <= 0 || x <= 0:
 		return 0, errNoLogarithm
 	case base == 10:
-		return log10(x), nil
+		return nearest.Log10(x), nil
 	}
-	return math.Log(x) / math.Log(base), nil
+	return nearest.Log(x) / nearest.Log(base), nil
 }
 
 func cotangent(_ *Frame, x float64) (float64, error) {
-	tangent := math.Tan(x)
+	tangent := nearest.Tan(x)
 	if tangent == 0 {
 		return 0, errNoCotangent
 	}
