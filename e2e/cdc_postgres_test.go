@@ -303,6 +303,14 @@ func TestPostgresCDCStartsAndStopsAsItsModesSay(t *testing.T) {
 	once("stop.mode = latest", "1,2,3,4")
 }
 
+func TestPostgresCDCStopsAtChangesOlderThanItsPublication(t *testing.T) {
+	s := newSlotSite(t)
+	s.from.Exec("SELECT pg_create_logical_replication_slot('" + s.from.Name + "', 'pgoutput')")
+	s.from.Exec(slotOrders)
+	s.mirror("orders", "startup.mode = earliest")
+	s.resume().wait(1).says("CHANGES_LOST", "publication.name")
+}
+
 func TestPostgresCDCCheckGivesTheFixForEachPrerequisite(t *testing.T) {
 	s := &slotSite{desk: newDesk(t), from: dbtest.Postgres(t), to: dbtest.Postgres(t)}
 	user := s.from.Name + "_reader"

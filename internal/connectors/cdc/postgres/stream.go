@@ -127,7 +127,9 @@ func (s *stream) confirm(ctx context.Context) {
 	for err := s.sendStatus(true); err == nil; {
 		select {
 		case <-ctx.Done():
-			_ = s.sendStatus(true) // the next start would confirm it too
+			if s.sendStatus(true) == nil { // the next start would confirm it too
+				_ = s.write(&pgproto3.Terminate{})
+			}
 			return
 		case <-ticker.C:
 			err = s.sendStatus(true)
@@ -154,7 +156,11 @@ func (s *stream) sendStatus(confirming bool) error {
 	for _, field := range []uint64{s.received.Load(), uint64(flushed), uint64(flushed), uint64(time.Now().UnixMicro() - postgresEpoch)} {
 		status = binary.BigEndian.AppendUint64(status, field)
 	}
-	message, err := (&pgproto3.CopyData{Data: append(status, answer)}).Encode(nil)
+	return s.write(&pgproto3.CopyData{Data: append(status, answer)})
+}
+
+func (s *stream) write(m pgproto3.FrontendMessage) error {
+	message, err := m.Encode(nil)
 	if err == nil {
 		_ = s.socket.SetWriteDeadline(time.Now().Add(releaseWait)) // a closed socket fails the write too
 		_, err = s.socket.Write(message)
@@ -184,6 +190,10 @@ func (s *stream) receive(ctx context.Context) error {
 			}
 		case *pgproto3.ErrorResponse:
 			err = s.refused(ctx, pgconn.ErrorResponseToPgError(m))
+		case *pgproto3.NoticeResponse:
+			if m.Routine == "LoadPublications" { // from version 18 the server only warns, and skips the changes
+				err = s.unpublishedThen(m.Message)
+			}
 		case *pgproto3.CopyDone, *pgproto3.CommandComplete, *pgproto3.ReadyForQuery:
 			err = s.broken(errors.New("the server ended the stream"))
 		}
@@ -202,12 +212,16 @@ func (s *stream) refused(ctx context.Context, e *pgconn.PgError) error {
 	const undefinedObject, cancelled = "42704", "57014"
 	switch {
 	case e.Code == undefinedObject:
-		return diag.ChangesLost.Errorf("the slot %q has changes from a time when the job's publication did not exist: %s", s.slot, e.Message).
-			Fix("name the publication of that time in debezium { publication.name = ... }, or take a new snapshot with startup.mode = initial")
+		return s.unpublishedThen(e.Message)
 	case e.Code == cancelled || e.SeverityUnlocalized == "FATAL":
 		return s.broken(e)
 	}
 	return s.conn.Failure(ctx, e)
+}
+
+func (s *stream) unpublishedThen(message string) error {
+	return diag.ChangesLost.Errorf("the slot %q has changes from a time when the job's publication did not exist: %s", s.slot, message).
+		Fix("name the publication of that time in debezium { publication.name = ... }, or take a new snapshot with startup.mode = initial")
 }
 
 // keepalive moves the position past the changes of other tables. The server has sent

@@ -50,7 +50,7 @@ type pacedSocket struct {
 
 func (s *pacedSocket) Read(p []byte) (int, error) {
 	if s.emptied {
-		time.Sleep(500 * time.Microsecond)
+		time.Sleep(2 * time.Millisecond)
 	}
 	n, err := s.Conn.Read(p)
 	s.emptied = n < len(p)
