@@ -223,8 +223,10 @@ func TestBinlogColumnChangesArriveInOrderAfterAStop(t *testing.T) {
 			ALTER TABLE t RENAME COLUMN v TO label; INSERT INTO t VALUES (4, 'west', 'd', 1);
 			/* by hand */ alter table t change n amount decimal(12, 2), add e enum('x', 'y') default 'y', add f bool not null default true, add b bit(3) default b'101';
 			INSERT INTO t VALUES (5, 'east', 'e', 1.25, 'x', 0, 1);
+			SET time_zone = '-03:00'; ALTER TABLE t ADD made datetime(3) NOT NULL DEFAULT CURRENT_TIMESTAMP(3), ADD seen timestamp NULL DEFAULT NOW() ON UPDATE NOW();
+			ALTER TABLE t ADD due timestamp NULL DEFAULT '2030-01-02 03:04:05';
 			ALTER TABLE t ADD gone int FIRST; UPDATE t SET gone = id, id = id + 10 WHERE id = 2; ALTER TABLE t DROP gone; DELETE FROM t WHERE id = 3`)
-		const named = "SELECT id, zone, label, amount, e, f, b + 0 FROM t ORDER BY id"
+		const named = "SELECT id, zone, label, amount, e, f, b + 0, made, seen, due FROM t ORDER BY id"
 		p := b.awaitCopy(b.follow(), to, named)
 		b.db.Exec("TRUNCATE t; INSERT INTO t (id) VALUES (6)")
 		b.awaitCopy(p, to, named)
@@ -321,6 +323,11 @@ func TestBinlogStartsAndStopsWhereItIsTold(t *testing.T) {
 			if got := b.printed(b.run(0, "run", "job.conf")); !slices.Equal(got, want) {
 				b.Errorf("%s\nprinted %q\nwant    %q", options, got, want)
 			}
+		}
+		for _, evolves := range []string{"true", "false"} {
+			to := b.mirror("schema-changes.enabled = " + evolves + "\nstartup.mode = earliest" + end)
+			b.run(0, "run", "job.conf")
+			to.Expect("SELECT id, w, n FROM t ORDER BY id", "1|a|NULL\n2|b|NULL\n3|c|4")
 		}
 		b.db.Exec("ALTER TABLE t DROP w")
 		for options, problem := range map[string]string{

@@ -34,6 +34,24 @@ func (f *feed) Reshape(t *Captured, to *Version, steps []table.Step) error {
 	return f.alter(t, to, steps, 0)
 }
 
+// Rewind keeps the planned columns if the sinks will not hear of the changes that lead to them.
+func (f *feed) Rewind(t *Captured, to *Version, names map[string]string) error {
+	if f.passes(table.AddColumn) {
+		return f.Reshape(t, to, nil)
+	}
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	next := shape{Version: t.in.keyed(to), Out: t.shape.out()}
+	for _, c := range next.Out.Columns {
+		if at := to.Table.Index(names[c.Name]); at >= 0 && !to.Table.Columns[at].Type.Equal(c.Type) {
+			return diag.CapturedTableChanged.Errorf("the column %q of %s had another type where the job starts", c.Name, t.in.name).
+				Fix("set schema-changes.enabled = true, and resume the job")
+		}
+		next.From = append(next.From, names[c.Name])
+	}
+	return f.change(t, next, nil, 0)
+}
+
 func (f *feed) alter(t *Captured, to *Version, steps []table.Step, counts int) error {
 	f.mu.Lock()
 	defer f.mu.Unlock()
@@ -114,7 +132,10 @@ func (f *feed) withhold(t *Captured, next *shape, steps []table.Step) (passed []
 		}
 	}
 	for _, step := range steps {
-		switch {
+		at := out.Index(step.To)
+		switch awaited := at >= 0 && (next.From[at] == "" || next.From[at] == step.To) && step.Action != table.RetypeColumn; {
+		case !f.passes(step.Action) && awaited && out.Columns[at].Type.Equal(now.Columns[now.Index(step.To)].Type):
+			next.From[at] = step.To // the sinks have this column already
 		case !f.passes(step.Action):
 			diag.Log(f.lane.Log, diag.ChangeSkipped.Warnf("%s: skipped the schema change %s; %s", t.in.name, describeSteps([]table.Step{step}), consequences[step.Action]).
 				Fix("to follow it, set schema-changes.enabled = true and resume the job with --resnapshot %s", t.in.name))

@@ -201,6 +201,9 @@ type Feed interface {
 	// Reshape is Alter for a log that has no such statements. It comes between Wants
 	// and the change that shows the new version.
 	Reshape(t *Captured, to *Version, steps []table.Step) error
+	// Rewind is Reshape to a version from before the planned one, for a job that starts in
+	// the past. Names has the name there of each planned column that it has.
+	Rewind(t *Captured, to *Version, names map[string]string) error
 	// Reach ends the open transaction, if any, and says that all before a position has
 	// been passed on. Call it for other tables' transactions and heartbeats too.
 	Reach(at Position) error

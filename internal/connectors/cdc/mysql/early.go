@@ -86,7 +86,7 @@ func (h *history) first(s *server) (t *ddl.Table, err error) {
 		return nil, nil
 	}
 	if h.known != nil {
-		return h.known, nil
+		return h.traced(s), nil
 	}
 	t = definitionOf(h.present)
 	for _, d := range slices.Backward(h.later) {
@@ -102,4 +102,25 @@ func (h *history) first(s *server) (t *ddl.Table, err error) {
 			Fix("start after that point, or take a snapshot with startup.mode = initial")
 	}
 	return t, nil
+}
+
+// traced returns the known definition, with the name that each column has come to have as its Was.
+func (h *history) traced(s *server) *ddl.Table {
+	for i := range h.known.Columns {
+		h.known.Columns[i].Was = h.known.Columns[i].Name
+	}
+	last := h.known
+	for _, d := range h.later {
+		if next, err := d.Apply(&s.Server, last); d.Kind == ddl.Alter && err == nil {
+			last = next
+		}
+	}
+	first := &ddl.Table{Columns: slices.Clone(h.known.Columns), Key: h.known.Key, Collation: h.known.Collation}
+	for i, c := range first.Columns {
+		first.Columns[i].Was = ""
+		if at := slices.IndexFunc(last.Columns, func(later ddl.Column) bool { return later.Was == c.Name }); at >= 0 {
+			first.Columns[i].Was = last.Columns[at].Name
+		}
+	}
+	return first
 }

@@ -94,7 +94,7 @@ type shadow struct {
 }
 
 // early says how a table enters the log. Statements that define it before Place are passed
-// over. From there it is Table, or if that is nil what the job found in the catalog.
+// over. From there it is Table, whose Was are the catalog's names, or else as in the catalog.
 type early struct {
 	ID    table.ID   `json:"id"`
 	Place uint64     `json:"place"`

@@ -51,7 +51,7 @@ func (f *follower) statement(ctx context.Context, q binlog.Query) error {
 		return nil
 	}
 	gone := slices.Clone(f.memory.Gone)
-	if err := f.carryOut(ctx, f.server.parse(q)); err != nil {
+	if err := f.carryOut(ctx, q); err != nil {
 		return err
 	}
 	for _, id := range f.memory.Gone {
@@ -62,7 +62,8 @@ func (f *follower) statement(ctx context.Context, q binlog.Query) error {
 	return nil
 }
 
-func (f *follower) carryOut(ctx context.Context, s ddl.Statement) error {
+func (f *follower) carryOut(ctx context.Context, q binlog.Query) error {
+	s := f.server.parse(q)
 	for i, id := range s.Tables {
 		var err error
 		switch t := f.tables[id]; {
@@ -74,7 +75,7 @@ func (f *follower) carryOut(ctx context.Context, s ddl.Statement) error {
 		case s.Kind == ddl.Create:
 			err = f.create(ctx, id, s)
 		case s.Kind == ddl.Alter:
-			err = f.alter(ctx, id, s)
+			err = f.alter(ctx, id, s, q)
 		case s.Kind == ddl.Rename && i%2 == 0:
 			err = f.rename(ctx, id, s.Tables[i+1])
 		case s.Kind == ddl.Drop:
@@ -113,12 +114,16 @@ func (f *follower) enter(t *followed) error {
 	if at < 0 {
 		return nil
 	}
-	to, _, err := f.d.versionOf(t.Version, f.memory.Early[at].Table)
+	first, names := f.memory.Early[at].Table, map[string]string{}
+	for _, c := range first.Columns {
+		names[c.Was] = c.Name
+	}
+	to, _, err := f.d.versionOf(t.Version, first)
 	if err != nil {
 		return f.errDefinition(t, err)
 	}
 	f.memory.Early, f.packed = slices.Delete(f.memory.Early, at, at+1), ""
-	return f.feed.Reshape(t.Captured, to, nil)
+	return f.feed.Rewind(t.Captured, to, names)
 }
 
 // definition returns what a table is at this point, or nil if that is unknown.
@@ -232,13 +237,20 @@ func (f *follower) create(ctx context.Context, id table.ID, s ddl.Statement) err
 	return f.occupy(ctx, id, definition)
 }
 
-func (f *follower) alter(ctx context.Context, id table.ID, s ddl.Statement) error {
+func (f *follower) alter(ctx context.Context, id table.ID, s ddl.Statement, q binlog.Query) error {
 	if t := f.defined(id); t != nil {
 		if s.MovesRows {
 			diag.Log(f.log, diag.ChangeSkipped.Warnf("a partition or the tablespace of %s was dropped, emptied or exchanged at %s, and the binlog does not hold those rows", id, f.stream.Tx.Start).
 				Fix("if the target is to follow, resume the job with --resnapshot %s", t.Version.Table.ID))
 		}
-		if err := f.redefine(t, func() (*ddl.Table, error) { return s.Apply(&f.server.Server, definitionOf(t.Version)) }); err != nil {
+		err := f.redefine(t, func() (*ddl.Table, error) {
+			after, err := s.Apply(&f.server.Server, definitionOf(t.Version))
+			for i := 0; err == nil && i < len(after.Columns); i++ {
+				err = f.d.settleClock(ctx, &after.Columns[i], q)
+			}
+			return after, err
+		})
+		if err != nil {
 			return err
 		}
 	} else if before := f.definition(id); before != nil {

@@ -1,11 +1,14 @@
 package mysql
 
 import (
+	"context"
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/culvert-sync/culvert/internal/connectors/cdc"
+	"github.com/culvert-sync/culvert/internal/connectors/cdc/mysql/binlog"
 	"github.com/culvert-sync/culvert/internal/connectors/cdc/mysql/ddl"
 	jdbc "github.com/culvert-sync/culvert/internal/connectors/jdbc/mysql"
 	"github.com/culvert-sync/culvert/internal/table"
@@ -99,8 +102,35 @@ func sameType(a, b table.Column) bool {
 
 // defaultOf spells a default as [table.Column.Default] has it.
 func defaultOf(c table.Column, value *string) *string {
-	if value != nil && c.Type.Kind == table.Boolean {
+	switch {
+	case value == nil:
+	case c.Type.Kind == table.Boolean:
 		return new(fmt.Sprint(*value != "0" && *value != "\x00"))
+	case c.Type.Kind == table.TimestampTZ:
+		return new(strings.Replace(*value, " ", "T", 1) + "Z")
 	}
 	return value
+}
+
+// settleClock works out the default of a new column, if it came from a statement's clock or zone.
+func (d *database) settleClock(ctx context.Context, c *ddl.Column, q binlog.Query) error {
+	const utc = "+00:00"
+	t, value, from, to := jdbc.ParseType(c.Type), c.Local, string(q.Zone), utc
+	if c.Now && (q.Precise || t.Arg(0) == 0) {
+		value, from = q.Now.Format(time.DateTime+".000000"[:min(t.Arg(0), 1)+min(t.Arg(0), 6)]), utc
+		if !t.Is("timestamp") {
+			to = string(q.Zone)
+		}
+	}
+	if c.Was != "" || value == "" || from == "" || to == "" {
+		return nil
+	}
+	// Only the server knows what its zones mean, SYSTEM above all.
+	return d.inSession(ctx, func(session jdbc.Session) error {
+		rows, err := session.Records(ctx, fmt.Sprintf("SELECT CONVERT_TZ(%s, %s, %s) AS value", session.Literal(value), session.Literal(from), session.Literal(to)))
+		if err == nil && rows[0]["value"] != "" {
+			c.Default, c.Computed = new(rows[0]["value"]), false
+		}
+		return err
+	})
 }

@@ -81,7 +81,7 @@ func (s *server) visibleHead(ctx context.Context, session jdbc.Session) (at binl
 }
 
 func countUnderWay(ctx context.Context, session jdbc.Session) (uint64, error) {
-	found, err := variables(ctx, session, "SHOW GLOBAL STATUS LIKE 'Ongoing_anonymous_transaction_count'; SHOW GLOBAL VARIABLES LIKE 'gtid_owned'")
+	found, err := variables(ctx, session, "SHOW GLOBAL STATUS LIKE 'Ongoing_anonymous_transaction_count'; SELECT 'gtid_owned' AS Variable_name, @@global.gtid_owned AS Value")
 	return number(found["ongoing_anonymous_transaction_count"]) + uint64(strings.Count(found["gtid_owned"], "#")), err
 }
 

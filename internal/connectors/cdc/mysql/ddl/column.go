@@ -218,6 +218,14 @@ func (c *Column) readDefault(t *tokens, typ jdbc.Type) {
 	if from.take("null") {
 		return
 	}
+	if from.take("current_timestamp", "now", "localtime", "localtimestamp") {
+		if from.at("(") {
+			from.skip()
+		}
+		// Only in brackets may it be more, or have fewer digits than the column.
+		c.Computed, c.Now = true, from == t
+		return
+	}
 	raw := from.at("x", "b") || len(*from) > 0 && (*from)[0].kind == word && strings.ContainsAny((*from)[0].value, "xb")
 	value, ok := from.literal()
 	switch {
@@ -272,8 +280,10 @@ func (c *Column) settleDefault(t jdbc.Type, numbered bool) {
 		value, known = completed(value, "00:00:00")
 	case t.Is("datetime"):
 		value, known = completed(value, "0000-00-00 00:00:00")
-	case t.Is("timestamp"): // which was in the zone of the session
-		known = false
+	case t.Is("timestamp"):
+		if value, known = completed(value, "0000-00-00 00:00:00"); known && !strings.HasPrefix(value, "0000") {
+			c.Local, known = value, false
+		}
 	}
 	if c.Default, c.Computed = &value, !known; !known {
 		c.Default = nil

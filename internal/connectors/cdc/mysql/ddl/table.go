@@ -29,6 +29,10 @@ type Column struct {
 	// server worked that out, Computed is set instead.
 	Default  *string `json:"default,omitempty"`
 	Computed bool    `json:"computed,omitempty"`
+	// Now and Local tell more of a Computed default: it was the time of the statement, or
+	// this time in the zone of its session.
+	Now   bool   `json:"-"`
+	Local string `json:"-"`
 }
 
 // Server is what a definition depends on besides the statement.
