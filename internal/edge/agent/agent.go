@@ -114,6 +114,9 @@ func (a *Agent) runOnce(ctx context.Context) (err error) {
 		parcels:    make(chan parcel, queuedParcels),
 		memory:     semaphore.NewWeighted(queuedBytes),
 	}
+	if err := s.storeStart(); err != nil {
+		return err
+	}
 	a.started = true
 	a.current.Store(s)
 	defer a.current.Store(nil)

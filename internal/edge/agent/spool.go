@@ -33,6 +33,7 @@ type spool struct {
 	*Agent
 	wal        *wal.WAL
 	tailer     *tail.Tailer
+	unstored   tail.Batch // the first positions, if there was no room for them
 	batchBytes int
 	parcels    chan parcel         // from read to write
 	memory     *semaphore.Weighted // of the parcels that are not yet stored
@@ -54,10 +55,24 @@ func (p parcel) weight() int64 {
 	return min(max(int64(len(p.blob)), queuedBytes/queuedParcels), queuedBytes)
 }
 
+// storeStart stores where reading begins, so that a kill just after the start does
+// not make the next one skip to the files' new ends.
+func (s *spool) storeStart() error {
+	if err := s.tailer.Read(&s.unstored, 0); err != nil || s.unstored.Empty() {
+		return err
+	}
+	err := s.append(parcel{positions: s.unstored.Positions})
+	if noRoom(err) {
+		return nil
+	}
+	s.unstored.Reset()
+	return err
+}
+
 // read hands on a batch as soon as it is full or the files have no more, so that
 // batches are large under a backlog and a lone line does not wait.
 func (s *spool) read(ctx context.Context) error {
-	var batch tail.Batch
+	batch := s.unstored
 	var scratch []byte
 	for ctx.Err() == nil {
 		err := s.tailer.Read(&batch, s.batchBytes)
