@@ -29,7 +29,7 @@ func TestTheShapeOfEvents(t *testing.T) {
 }
 
 var jsonLines = map[string]string{
-	`200 OK`: `"200 OK"`, `200`: `200`, ` `: `null`, `true`: `true`, `truely`: `"truely"`, `01`: `"01"`, `-`: `"-"`, `1.`: `"1."`,
+	`200 OK`: `"200 OK"`, `200`: `200`, ` `: `null`, `true`: `true`, `nullable`: `"nullable"`, `01`: `"01"`, `-`: `"-"`, `1.`: `"1."`,
 	`0.12345678901234567890123e+400`: `0.12345678901234567890123e+400`,
 	` { "a b" : [ 1 , {} , [ ] ] } `: `{"a b":[1,{},[]]}`,
 	`"\u00e9\/\ud83d\ude00\u000a\""`: `"é/😀\n\""`,

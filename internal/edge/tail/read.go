@@ -79,8 +79,9 @@ func (t *Tailer) turn(b *Batch, limit int, f *file) bool {
 	if !f.unread() && how == flushNothing || f.stale || f.failed || t.waits(f) {
 		return false
 	}
-	buf, ok := f.held, true
+	buf := f.held
 	if f.Gone == 0 {
+		var ok bool
 		if buf, ok = t.fetch(f, min(turnSize, max(limit-len(b.Events), pageSize))); !ok {
 			return false
 		}
