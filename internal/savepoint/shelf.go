@@ -112,7 +112,7 @@ func newBucket(scheme string, settings s3.Settings, namespace string) (*bucket, 
 	encryption, err := settings.ServerSide()
 	return &bucket{
 		client: client, scheme: scheme, name: settings.Bucket, prefix: strings.Trim(path.Clean("/"+namespace), "/"),
-		// One plain request with a digest is what every store takes; OSS refuses signed chunks.
+		// One plain request with a digest is what every store takes. Not all take signed chunks.
 		options: minio.PutObjectOptions{ServerSideEncryption: encryption, DisableMultipart: true, DisableContentSha256: true, SendContentMd5: true},
 	}, err
 }

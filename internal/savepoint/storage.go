@@ -72,6 +72,8 @@ func (s *Storage) Save(ctx context.Context, l *ledger.Ledger, job int64) (place 
 	if err := s.do(ctx, "write", name, limit, func(ctx context.Context) error { return s.shelf.put(ctx, name, data) }); err != nil {
 		return "", err
 	}
+	ctx, cancel := context.WithTimeoutCause(ctx, callLimit, errSilent(callLimit))
+	defer cancel()
 	if err := s.remove(ctx, job, files[min(len(files), s.retained-1):], partial); err != nil {
 		diag.Log(s.log, diag.StorageFailed.Warnf("older savepoints of job %d stay for now: %w", job, err))
 	}
@@ -128,7 +130,7 @@ func (s *Storage) do(ctx context.Context, verb, name string, limit time.Duration
 // call bounds a call to the shelf, and words its error. It leaves behind one that
 // cannot be cancelled, as on a network disk that hangs.
 func call[T any](ctx context.Context, s *Storage, verb, name string, limit time.Duration, work func(context.Context) (T, error)) (T, error) {
-	ctx, cancel := context.WithTimeoutCause(ctx, limit, fmt.Errorf("it did not answer within %s", limit))
+	ctx, cancel := context.WithTimeoutCause(ctx, limit, errSilent(limit))
 	defer cancel()
 	type outcome struct {
 		value T
@@ -152,3 +154,5 @@ func call[T any](ctx context.Context, s *Storage, verb, name string, limit time.
 	return o.value, diag.StorageFailed.Errorf("the savepoint storage is unreachable or refuses: cannot %s %s: %s", verb, s.shelf.place(name), cause).
 		Fix("check checkpoint.storage and what it names, and try again")
 }
+
+func errSilent(limit time.Duration) error { return fmt.Errorf("it did not answer within %s", limit) }
