@@ -69,7 +69,7 @@ func (a *app) root() *cobra.Command {
 	}
 	root.SetVersionTemplate("culvert {{.Version}}\n")
 	root.AddCommand(a.runCommand(), a.replayCommand(), a.discardCommand(), a.retireCommand(), a.checkCommand(), a.previewCommand(),
-		a.verifyCommand(), a.pluginsCommand(), a.explainCommand(), a.versionCommand())
+		a.verifyCommand(), a.serverCommand(), a.pluginsCommand(), a.explainCommand(), a.versionCommand())
 	return root
 }
 

@@ -16,6 +16,7 @@ import (
 	"context"
 	"log/slog"
 
+	"github.com/culvert-sync/culvert/internal/confine"
 	"github.com/culvert-sync/culvert/internal/option"
 	"github.com/culvert-sync/culvert/internal/table"
 )
@@ -90,6 +91,8 @@ type Env struct {
 	Log   *slog.Logger
 	// Secret keeps a value out of logs and errors, such as a password in a URL.
 	Secret func(value string)
+	// Confine is asked before any local file is touched, and for the environment.
+	Confine *confine.Limits
 }
 
 // SourceEnv is the setting in which a source is planned.

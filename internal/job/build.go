@@ -53,7 +53,7 @@ func (p *planner) build(ctx context.Context, sources, transforms, sinks []*block
 func (p *planner) env(b *block, lanes int) connector.Env {
 	return connector.Env{
 		Streaming: p.plan.Env.Mode == Streaming, Periodic: p.plan.Env.Periodic, Offline: p.Offline,
-		Lanes: lanes, Log: p.Log.With("plugin", b.String()), Secret: p.Secrets.Add,
+		Lanes: lanes, Log: p.Log.With("plugin", b.String()), Secret: p.Secrets.Add, Confine: p.Confine,
 	}
 }
 

@@ -66,6 +66,7 @@ type Env struct {
 type Defaults struct {
 	CheckpointInterval time.Duration // of streaming jobs
 	CheckpointTimeout  time.Duration
+	RetainOnCancel     bool
 }
 
 // Declare implements [option.Declarer].
@@ -130,6 +131,9 @@ func (e *Env) complete(name string, defaults Defaults) {
 	}
 	if !e.options.Has("checkpoint.timeout") {
 		e.CheckpointTimeout = cmp.Or(defaults.CheckpointTimeout, e.CheckpointTimeout)
+	}
+	if !e.options.Has("checkpoint.retain-after-job-cancelled") {
+		e.RetainOnCancel = defaults.RetainOnCancel
 	}
 	if e.CheckpointInterval <= 0 {
 		e.CheckpointInterval = defaultCheckpointInterval

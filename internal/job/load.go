@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/culvert-sync/culvert/internal/confine"
 	"github.com/culvert-sync/culvert/internal/connector"
 	"github.com/culvert-sync/culvert/internal/diag"
 	"github.com/culvert-sync/culvert/internal/hocon"
@@ -32,6 +33,8 @@ type Loader struct {
 	Defaults Defaults
 	// Keep describes, by path, local places that no sink may clear.
 	Keep map[string]string
+	// Confine limits what the job may reach on this machine. Nil limits nothing.
+	Confine *confine.Limits
 	// Secrets is told of every secret in the job.
 	Secrets *diag.Secrets
 	Log     *slog.Logger
@@ -45,15 +48,19 @@ type planner struct {
 	plan     *Plan
 }
 
+// Parse reads a job in the language that its name's ending stands for.
+func Parse(name string, src []byte, files hocon.Options, problems *diag.List) *hocon.Document {
+	files.Reserved = option.TablePlaceholders
+	if strings.EqualFold(filepath.Ext(name), ".sql") {
+		return sqljob.Parse(name, src, files, problems)
+	}
+	return hocon.Parse(name, src, files, problems)
+}
+
 // Load plans the job in src. The plan is nil if the problems include an error.
 func (l Loader) Load(ctx context.Context, name string, src []byte) (*Plan, *diag.List) {
 	p := &planner{Loader: l, problems: &diag.List{}, plan: &Plan{}}
-	parse := hocon.Parse
-	if strings.EqualFold(filepath.Ext(name), ".sql") {
-		parse = sqljob.Parse
-	}
-	l.Files.Reserved = option.TablePlaceholders
-	doc := parse(name, src, l.Files, p.problems)
+	doc := Parse(name, src, l.Files, p.problems)
 	if doc.Root == nil {
 		return nil, p.problems
 	}

@@ -121,3 +121,9 @@ func (c Config) bucket(kind string, read func(string, map[string]string) (s3.Set
 	}
 	return newBucket(kind, settings, cmp.Or(c.Plugin["namespace"], defaultNamespace))
 }
+
+// Dir returns the storage's folder on the local disk, or "" for a bucket.
+func (s *Storage) Dir() string {
+	dir, _ := s.shelf.(folder)
+	return string(dir)
+}

@@ -13,6 +13,7 @@ import (
 	"github.com/culvert-sync/culvert/internal/edge/tail"
 	"github.com/culvert-sync/culvert/internal/edge/wire"
 	"github.com/culvert-sync/culvert/internal/hocon"
+	"github.com/culvert-sync/culvert/internal/yamlfile"
 )
 
 // DefaultWAL is where the WAL lies, below the agent's home, unless queue.sqlite-path is set.
@@ -84,16 +85,11 @@ func Load(path string, secrets *diag.Secrets) (*Config, []*diag.Error) {
 
 // Parse is [Load] for a file that has been read.
 func Parse(path string, src []byte, secrets *diag.Secrets) (*Config, []*diag.Error) {
-	doc := &document{file: path, secrets: secrets}
-	var c *Config
-	if root := doc.parse(src); root != nil {
-		c = read(root)
-		root.warnOfUnknown()
+	kind := yamlfile.Kind{
+		Unreadable: diag.AgentConfigUnreadable, Bad: diag.BadAgentSetting, Ignored: diag.IgnoredAgentSetting,
+		Mistaken: "start it with `input:`; a job file goes to culvert, not to the agent",
 	}
-	if doc.problems.Errors() > 0 {
-		c = nil
-	}
-	return c, doc.problems.All()
+	return yamlfile.Read(kind, path, src, secrets, read)
 }
 
 // Find returns the settings file that is used when none is named.

@@ -3,6 +3,7 @@ package jobs
 import (
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -23,6 +24,9 @@ type logFile struct {
 	mu   sync.Mutex
 	path string
 }
+
+// LogWriter appends to any log file, and rotates it as those of jobs are.
+func LogWriter(path string) io.Writer { return &logFile{path: path} }
 
 func (m *Manager) logOf(id int64) *logFile {
 	return &logFile{path: filepath.Join(m.opts.LogDir, LogName(client.ID(id)))}

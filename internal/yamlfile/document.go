@@ -1,4 +1,5 @@
-package config
+// Package yamlfile reads a file of settings, and names the line of each mistake.
+package yamlfile
 
 import (
 	"errors"
@@ -21,21 +22,45 @@ const (
 	maxMerges   = 1000
 )
 
+// Kind is a kind of settings file.
+type Kind struct {
+	// The codes for a file that is no YAML, a bad value and a key without effect.
+	Unreadable, Bad, Ignored *diag.Code
+	// Mistaken is the fix for a file that seems to be of another kind.
+	Mistaken string
+}
+
+// Read hands the file's top section to read, and then warns of the keys that read
+// did not ask for. The result is nil if any of the problems is an error.
+func Read[T any](kind Kind, file string, src []byte, secrets *diag.Secrets, read func(*Section) *T) (*T, []*diag.Error) {
+	doc := &document{Kind: kind, file: file, secrets: secrets}
+	var settings *T
+	if root := doc.parse(src); root != nil {
+		settings = read(root)
+		root.warnOfUnknown()
+	}
+	if doc.problems.Errors() > 0 {
+		settings = nil
+	}
+	return settings, doc.problems.All()
+}
+
 // document is one YAML file while it is being read.
 type document struct {
+	Kind
 	file     string
 	secrets  *diag.Secrets
 	problems diag.List
-	root     *section
+	root     *Section
 	anchors  map[string]ast.Node
 	merges   int
 }
 
 // parse returns the top section, or nil after noting why there is none.
-func (d *document) parse(src []byte) *section {
+func (d *document) parse(src []byte) *Section {
 	whole := diag.Pos{File: d.file}
 	if len(src) > maxFileSize {
-		return d.unreadable(whole, "the file is larger than 256 KiB", "check that this is the agent's settings file")
+		return d.unreadable(whole, "the file is larger than 256 KiB", d.Mistaken)
 	}
 	text, problem := hocon.Text(d.file, src)
 	if problem != nil {
@@ -64,7 +89,7 @@ func (d *document) parse(src []byte) *section {
 		}
 		at := d.place(doc.Body.GetToken())
 		if filled {
-			d.problems.Add(diag.IgnoredAgentSetting.Warnf("only the first YAML document is read").At(at).Fix("remove the --- line above"))
+			d.problems.Add(d.Ignored.Warnf("only the first YAML document is read").At(at).Fix("remove the --- line above"))
 			break
 		}
 		for _, node := range ast.Filter(ast.AnchorType, doc.Body) {
@@ -73,14 +98,14 @@ func (d *document) parse(src []byte) *section {
 			}
 		}
 		if filled = d.root.fill(d.resolve(doc.Body), 0); !filled {
-			return d.unreadable(at, "the file is not a block of keys", "start it with `input:`; a job file goes to culvert, not to the agent")
+			return d.unreadable(at, "the file is not a block of keys", d.Mistaken)
 		}
 	}
 	return d.root
 }
 
-func (d *document) unreadable(at diag.Pos, message, fix string) *section {
-	d.problems.Add(diag.AgentConfigUnreadable.Errorf("%s", message).At(at).Fix("%s", fix))
+func (d *document) unreadable(at diag.Pos, message, fix string) *Section {
+	d.problems.Add(d.Unreadable.Errorf("%s", message).At(at).Fix("%s", fix))
 	return nil
 }
 
@@ -113,8 +138,8 @@ func (d *document) place(t *token.Token) diag.Pos {
 	return diag.Pos{File: d.file, Line: t.Position.Line, Column: t.Position.Column}
 }
 
-func (d *document) newSection(prefix string, pos diag.Pos) *section {
-	return &section{doc: d, prefix: prefix, pos: pos, entries: map[string]entry{}, refused: map[string]bool{}}
+func (d *document) newSection(prefix string, pos diag.Pos) *Section {
+	return &Section{doc: d, prefix: prefix, pos: pos, entries: map[string]entry{}, refused: map[string]bool{}}
 }
 
 // resolve looks through tags, anchors and aliases. It returns nil for null.
@@ -156,7 +181,7 @@ func scalar(node ast.Node) (string, bool) {
 
 // fill takes the entries of a mapping, and reports whether node is one. Those
 // that come by a merge key, at a depth above 0, give way to the others.
-func (s *section) fill(node ast.Node, depth int) bool {
+func (s *Section) fill(node ast.Node, depth int) bool {
 	mapping, ok := node.(*ast.MappingNode)
 	if !ok {
 		return false
@@ -179,7 +204,7 @@ func (s *section) fill(node ast.Node, depth int) bool {
 		}
 		s.entries[key] = entry{s.doc.place(pair.Key.GetToken()), value}
 		if repeated {
-			s.doc.problems.Add(diag.IgnoredAgentSetting.Warnf("%s%.60s is set again on line %d, which wins", s.prefix, key, s.at(key).Line).
+			s.doc.problems.Add(s.doc.Ignored.Warnf("%s%.60s is set again on line %d, which wins", s.prefix, key, s.At(key).Line).
 				At(earlier.pos).Fix("remove one of the two"))
 		}
 	}

@@ -1,0 +1,196 @@
+package cli
+
+import (
+	"context"
+	"crypto/tls"
+	"crypto/x509"
+	"errors"
+	"fmt"
+	"math"
+	"os"
+	"os/signal"
+	"strings"
+	"syscall"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/culvert-sync/culvert/internal/diag"
+	"github.com/culvert-sync/culvert/internal/hocon"
+	"github.com/culvert-sync/culvert/internal/server"
+	"github.com/culvert-sync/culvert/internal/server/config"
+	"github.com/culvert-sync/culvert/internal/yamlfile"
+)
+
+const (
+	serverTokenVariable = "CULVERT_TOKEN"
+	leastMemory         = 64 << 20
+)
+
+type serverArgs struct {
+	server.Options
+	config, stateDir, memory, logFormat string
+	tokenFile, cert, key, clientCA      string
+}
+
+func (a *app) serverCommand() *cobra.Command {
+	var args serverArgs
+	cmd := &cobra.Command{
+		Use:   "server",
+		Short: "Run many jobs behind a REST API and a web console",
+		Long: `Run many jobs behind SeaTunnel's REST API and a web console.
+
+Whoever can submit a job can read and write this machine's files, so an address
+beyond loopback needs a token or a password.
+
+Ctrl-C or SIGTERM checkpoints the jobs, and a second one exits at once. Either way,
+and after a crash, they resume at the next start.`,
+		Example: `  culvert server
+  culvert server --config config/seatunnel.yaml
+  culvert server --listen :8443 --token-file token --tls-cert cert.pem --tls-key key.pem --allow-dir /data`,
+		Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			if err := args.check(); err != nil {
+				return err
+			}
+			return a.serve(cmd.Context(), &args)
+		},
+	}
+	flags := cmd.Flags()
+	flags.SortFlags = false
+	flags.StringVar(&args.Listen, "listen", "", "listen on this `host:port` (default 127.0.0.1 and http.port, which is 8080)")
+	flags.StringVarP(&args.config, "config", "c", "", "read this seatunnel.yaml `file` (default $"+config.Variable+")")
+	flags.StringVar(&args.stateDir, "state-dir", "", "keep jobs and logs in this `folder` (default $"+stateDirVariable+", or the user's state folder)")
+	flags.StringVar(&args.logFormat, "log-format", "text", "log in this `format`: text or json")
+	flags.IntVar(&args.Capacity.Jobs, "max-jobs", 0, "run at most `n` jobs at once; the rest wait (default one for each 64 MiB of the memory limit)")
+	flags.IntVar(&args.Capacity.Slots, "slots", 0, "run at most `n` lanes at once (default slot-service, or one for each 16 MiB)")
+	flags.StringVar(&args.memory, "memory-limit", "", "stop the hungriest job before the server passes this `size`, as in 4GB (default 80% of the machine's or container's)")
+	flags.StringVar(&args.tokenFile, "token-file", "", "demand the token in this `file` (default $"+serverTokenVariable+")")
+	flags.StringVar(&args.cert, "tls-cert", "", "serve HTTPS with the certificate in this PEM `file`")
+	flags.StringVar(&args.key, "tls-key", "", "the PEM `file` with the certificate's key")
+	flags.StringVar(&args.clientCA, "tls-client-ca", "", "demand client certificates signed by one in this PEM `file`")
+	flags.StringSliceVar(&args.Hosts, "allow-host", nil, "also answer to this host `name`; may be repeated")
+	flags.StringArrayVar(&args.Folders, "allow-dir", nil, "confine the local files of jobs to this `folder`; may be repeated")
+	flags.BoolVar(&args.Environment, "allow-env", false, "let jobs use the server's environment variables and its user's database credentials")
+	flags.BoolVar(&args.Include, "allow-include", false, "let jobs include the server's files")
+	flags.BoolVar(&args.Unauthenticated, "allow-unauthenticated", false, "listen beyond loopback even without a token or a password")
+	return cmd
+}
+
+// check judges the command line by itself.
+func (args *serverArgs) check() error {
+	if args.memory != "" {
+		size, ok := yamlfile.ParseSize(args.memory)
+		if !ok || size < leastMemory || size > math.MaxInt64/2 {
+			return fmt.Errorf("--memory-limit is a size from 64MB up, such as 4GB, not %.40q", args.memory)
+		}
+		args.Capacity.Memory = int64(size)
+	}
+	switch {
+	case args.logFormat != "text" && args.logFormat != "json":
+		return fmt.Errorf("--log-format is text or json, not %.40q", args.logFormat)
+	case args.Capacity.Jobs < 0 || args.Capacity.Slots < 0:
+		return errors.New("--max-jobs and --slots cannot be negative")
+	case (args.cert == "") != (args.key == ""):
+		return errors.New("--tls-cert and --tls-key go together")
+	case args.clientCA != "" && args.cert == "":
+		return errors.New("--tls-client-ca needs --tls-cert and --tls-key")
+	}
+	return nil
+}
+
+func (a *app) serve(ctx context.Context, args *serverArgs) error {
+	log := server.NewLog(a.stderr, args.logFormat == "json", a.secrets)
+	tell := func(p *diag.Error) { a.printProblem(p, nil) }
+	if args.logFormat == "json" {
+		tell = func(p *diag.Error) { diag.Log(log.Logger(), p) }
+	}
+	settings, problems := config.Load(args.config, a.secrets)
+	for _, p := range problems {
+		tell(p)
+	}
+	if settings == nil {
+		return exitFailed
+	}
+	args.Config, args.Log, args.Plugins, args.Rows, args.Version = settings, log, a.plugins, a.stdout, version()
+	err := args.readFiles()
+	if a.secrets.Add(args.Token); err == nil {
+		err = server.Run(untilSignal(ctx), args.Options)
+	}
+	if err != nil {
+		tell(diag.From(err, diag.BadServerSetting))
+		return exitFailed
+	}
+	return nil
+}
+
+// untilSignal ends at the first signal. The second ends the process, which is as safe as any kill.
+func untilSignal(ctx context.Context) context.Context {
+	ctx, release := signal.NotifyContext(ctx, os.Interrupt, syscall.SIGTERM)
+	context.AfterFunc(ctx, func() { time.AfterFunc(echoWindow, release) })
+	signal.Ignore(syscall.SIGPIPE) // jobs outlive whatever reads the log
+	return ctx
+}
+
+// readFiles completes the options from the files and folders that the flags name.
+func (args *serverArgs) readFiles() (err error) {
+	args.SecretFiles = []string{args.tokenFile, args.key}
+	if args.StateDir, err = stateDir(args.stateDir); err != nil {
+		return err
+	}
+	for _, folder := range args.Folders {
+		if info, err := os.Stat(folder); err != nil || !info.IsDir() {
+			return diag.BadServerSetting.Errorf("--allow-dir: %q is not a folder", folder).Fix("create it first")
+		}
+	}
+	if args.Token, err = readServerToken(args.tokenFile); err != nil {
+		return err
+	}
+	args.TLS, err = args.readTLS()
+	return err
+}
+
+func readServerToken(path string) (string, error) {
+	token := os.Getenv(serverTokenVariable)
+	_ = os.Unsetenv(serverTokenVariable) // so that not even --allow-env shows it to a job
+	if path != "" {
+		src, err := hocon.ReadFile(path)
+		if err != nil {
+			return "", diag.BadServerSetting.Errorf("--token-file: %w", err)
+		}
+		var problem *diag.Error
+		if token, problem = hocon.Text(path, src); problem != nil {
+			return "", diag.BadServerSetting.Errorf("--token-file: %s", problem.Message())
+		}
+	}
+	if token = strings.TrimSpace(token); path != "" && token == "" || strings.ContainsAny(token, "\r\n") {
+		return "", diag.BadServerSetting.Errorf("the token is empty, or has several lines").Fix("`openssl rand -hex 32` makes a good one")
+	}
+	return token, nil
+}
+
+func (args *serverArgs) readTLS() (*tls.Config, error) {
+	if args.cert == "" {
+		return nil, nil
+	}
+	pair, err := tls.LoadX509KeyPair(args.cert, args.key)
+	if err != nil {
+		return nil, diag.BadServerSetting.Errorf("--tls-cert and --tls-key: %w", err).Fix("give a certificate and its unencrypted key, both as PEM")
+	}
+	c := &tls.Config{MinVersion: tls.VersionTLS12, Certificates: []tls.Certificate{pair}}
+	if args.clientCA == "" {
+		// A new certificate is no reason to drop the trust store's demand.
+		if file := args.Config.HTTP.TLS; file != nil {
+			c.ClientAuth, c.ClientCAs = file.ClientAuth, file.ClientCAs
+		}
+		return c, nil
+	}
+	pem, err := os.ReadFile(args.clientCA)
+	if err != nil {
+		return nil, diag.BadServerSetting.Errorf("--tls-client-ca: %w", err)
+	}
+	if c.ClientAuth, c.ClientCAs = tls.RequireAndVerifyClientCert, x509.NewCertPool(); !c.ClientCAs.AppendCertsFromPEM(pem) {
+		return nil, diag.BadServerSetting.Errorf("--tls-client-ca: %s holds no PEM certificate", args.clientCA)
+	}
+	return c, nil
+}
