@@ -172,6 +172,8 @@ func (t *Tailer) observe(f *file, e entry) (intact bool, err error) {
 	if !intact || err != nil {
 		return false, err
 	}
+	// What was written after the look may belong to a later generation.
+	head = head[:min(int64(len(head)), max(e.size, int64(len(f.Head))))]
 	if e.size != f.Size || len(head) != len(f.Head) {
 		f.dirty = true
 	}

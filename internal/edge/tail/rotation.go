@@ -3,7 +3,7 @@ package tail
 import (
 	"bytes"
 	"cmp"
-	"os"
+	"errors"
 	"path/filepath"
 	"regexp"
 	"slices"
@@ -59,22 +59,6 @@ func (s *scan) familyOf(path string) string {
 		return log
 	}
 	return path
-}
-
-// list returns what a directory holds. It is only a place to try, so one that
-// cannot be read is empty.
-func (s *scan) list(dir string) []entry {
-	entries, ok := s.dirs[dir]
-	if !ok {
-		names, _ := os.ReadDir(dir)
-		for _, name := range names {
-			if e, err := statPath(filepath.Join(dir, name.Name())); err == nil && !compressed(e.path) {
-				entries = append(entries, e)
-			}
-		}
-		s.dirs[dir] = entries
-	}
-	return entries
 }
 
 // around returns the files where rotation may have put f: beside it, or one directory down.
@@ -138,6 +122,15 @@ func (s *scan) moveToCopy(f *file, truncated bool) bool {
 	var shorter []entry
 	for _, e := range candidates {
 		likely := truncated && akin(f.Target, e.path) && e.modified >= f.Written-int64(copyLead)
+		if likely {
+			// It may have been listed before it was complete.
+			now, err := statPath(e.path)
+			if err != nil || now.id != e.id {
+				s.postpone(f)
+				return false
+			}
+			e = now
+		}
 		reusedInode := e.id.Inode == f.ID.Inode && e.id.Birth != f.ID.Birth
 		if e.size < f.Offset || e.size < int64(len(f.Head)) {
 			if likely {
@@ -150,6 +143,9 @@ func (s *scan) moveToCopy(f *file, truncated bool) bool {
 	// Lines that were written between the copy and the truncation may have been
 	// read, and then the copy ends before the offset.
 	for _, e := range shorter {
+		if s.isPostponed(e) {
+			break
+		}
 		part := f.record
 		part.Head = part.Head[:min(int64(len(part.Head)), e.size)]
 		part.Offset = min(part.Offset, e.size)
@@ -163,6 +159,9 @@ func (s *scan) moveToCopy(f *file, truncated bool) bool {
 // tryCopy moves f to e if that holds r, which is f or the first part of it.
 func (s *scan) tryCopy(f *file, e entry, r record) bool {
 	h, err := openAs(e.path, e.id)
+	if errors.Is(err, errMoved) {
+		s.postpone(f)
+	}
 	if err != nil {
 		return false
 	}
@@ -196,6 +195,9 @@ func (s *scan) tryCopy(f *file, e entry, r record) bool {
 // away unseen. live is the one after them, if there is one. It reports whether
 // it is done; if not, the next scan tries again.
 func (s *scan) addMissed(before, live *file) bool {
+	if !s.steady(before) {
+		return false
+	}
 	inner := numbered(before.Target, before.Path, true)
 	missed := slices.DeleteFunc(s.strangers(before), func(e entry) bool {
 		later := s.emptied[e.id] == before || numbered(before.Target, e.path, inner) && e.modified > before.Written
@@ -207,12 +209,17 @@ func (s *scan) addMissed(before, live *file) bool {
 	for _, e := range missed {
 		// A rotated file is older than its successor; only a copy is younger.
 		if live != nil && e.id.Birth >= live.ID.Birth && s.copies(e, live) {
-			continue
+			if !live.stale {
+				continue
+			}
+			s.postpone(before)
+			return false
 		}
 		if f := s.start(e, false); f != nil {
 			f.Name, f.Target, f.Family = before.Name, before.Target, before.Family
 			s.add(f)
 		} else if s.rescan {
+			s.postpone(before)
 			return false
 		}
 	}
@@ -242,8 +249,8 @@ func (s *scan) mayBeCopy(e entry) bool {
 // copies reports whether e holds the first part of log, or may have before one
 // of them changed just now.
 func (s *scan) copies(e entry, log *file) bool {
-	if s.open(log) != nil {
-		return false
+	if err := s.open(log); err != nil {
+		return errors.Is(err, errMoved)
 	}
 	h, err := openAs(e.path, e.id)
 	if err != nil {

@@ -8,6 +8,8 @@ import (
 	"strings"
 	"testing"
 	"time"
+
+	"github.com/google/go-cmp/cmp"
 )
 
 // everyWay runs a test with the rotated names inside and outside the glob, and
@@ -396,5 +398,47 @@ func TestRandomRotationsLoseAndRepeatNothing(t *testing.T) {
 				}
 			}
 		})
+	}
+}
+
+// The writer here does not wait for the reader, so rotations fall inside scans.
+func TestRotationsThatRaceWithAScanLoseAndRepeatNothing(t *testing.T) {
+	for _, glob := range []string{"app.log", "app.log*"} {
+		for name, rotate := range map[string]func(*rig, string){"rename": (*rig).rotate, "copytruncate": (*rig).copyTruncate} {
+			t.Run(glob+" "+name, func(t *testing.T) {
+				t.Parallel()
+				const rounds, each = 60, 20
+				r := newRig(t, Config{FromBeginning: true, ScanInterval: 1, PartialLine: 24 * time.Hour, RotateWait: 24 * time.Hour}, glob)
+				r.write("app.log", "")
+				r.tick()
+				r.start()
+				done := make(chan struct{})
+				go func() {
+					defer close(done)
+					for n := range 2 * rounds {
+						_, text := numberedLines("line", n*each+1, (n+1)*each)
+						if r.write("app.log", text); n%2 == 1 {
+							rotate(r, "app.log")
+						}
+					}
+				}()
+				var got [][]logged
+				for reads, writing := 0, true; writing; reads++ {
+					select {
+					case <-done:
+						writing = false
+					case <-time.After(time.Duration(reads%7*reads%5) * time.Millisecond):
+					}
+					if r.now = r.now.Add(time.Millisecond); reads%9 == 0 {
+						r.start()
+					}
+					got = append(got, r.parse(r.read(1<<20))...)
+				}
+				want, _ := numberedLines("line", 1, 2*rounds*each)
+				if diff := cmp.Diff(want, texts(append(got, r.pass(time.Minute, 1<<20)...))); diff != "" {
+					t.Errorf("events (-want +got):\n%s\n%s", diff, &r.log)
+				}
+			})
+		}
 	}
 }

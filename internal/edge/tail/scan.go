@@ -22,26 +22,29 @@ const (
 // what remains is truly new.
 type scan struct {
 	*Tailer
-	matches map[identity]entry
-	names   map[string]bool    // their paths
-	skipOld map[identity]bool  // matches whose present lines are not wanted
-	dirs    map[string][]entry // listed so far
-	latest  map[string]*file   // the newest generation of each Name
-	emptied map[identity]*file // files that started over, and the generation that they held
-	left    map[string]bool    // the Names that this scan found to be rotated
+	matches   map[identity]entry
+	names     map[string]bool    // their paths
+	skipOld   map[identity]bool  // matches whose present lines are not wanted
+	dirs      map[string]listing // listed so far
+	latest    map[string]*file   // the newest generation of each Name
+	emptied   map[identity]*file // files that started over, and the generation that they held
+	postponed []*file            // whose logs are being rotated at this moment
+	left      map[string]bool    // the Names that are rotated, and may have generations to find
 }
 
 func (t *Tailer) scan() {
 	t.rescan, t.nextScan = false, t.now.Add(t.cfg.ScanInterval)
 	s := scan{
 		Tailer: t, matches: make(map[identity]entry, len(t.files)), skipOld: map[identity]bool{},
-		dirs: map[string][]entry{}, emptied: map[identity]*file{},
+		dirs: map[string]listing{}, emptied: map[identity]*file{},
 		left: map[string]bool{}, names: map[string]bool{}, latest: make(map[string]*file, len(t.files)),
 	}
 	s.match()
 	for _, f := range t.files {
 		s.find(f)
-		s.latest[f.Name] = f
+		if s.latest[f.Name] = f; f.rotated() && f.Gone == 0 && f.next == nil {
+			s.left[f.Name] = true
+		}
 	}
 	s.addNew()
 	t.relink()
@@ -86,7 +89,7 @@ func (s *scan) find(f *file) {
 		}
 	}
 	f.missed = false
-	live := !f.rotated()
+	live, path := !f.rotated(), f.Path
 	s.move(f, e.path)
 	intact, err := false, error(nil)
 	if !live || !f.filled(e) {
@@ -95,8 +98,8 @@ func (s *scan) find(f *file) {
 	switch {
 	case err != nil:
 		s.setAside(f, err)
-	case !intact:
-		s.truncated(f, live && !numbered(f.Family, f.Name, false))
+	case !intact && !s.truncated(f, live && !numbered(f.Family, f.Name, false)):
+		f.Path, f.stale = path, true
 	}
 }
 
@@ -153,24 +156,31 @@ func (s *scan) move(f *file, path string) {
 }
 
 // truncated deals with a file whose content has been replaced. Unless it was
-// live, it is an old copy that a newer one has overwritten, which is no news.
-func (s *scan) truncated(f *file, live bool) {
+// live, it is an old copy that a newer one has overwritten, which is no news. It
+// returns false to leave that to the next scan.
+func (s *scan) truncated(f *file, live bool) bool {
 	if s.close(f); live {
 		s.emptied[f.ID] = f
 	}
 	if len(f.Head) == 0 {
 		s.end(f)
 		s.identify(f, identity{})
-		return
+		return true
+	}
+	postponed := len(s.postponed)
+	copied := s.steady(f) && s.moveToCopy(f, live)
+	if !copied && (len(s.postponed) > postponed || !s.steady(f)) {
+		return false
 	}
 	if live {
 		s.counts.Truncations++
-		s.cfg.Log.Info("a file was truncated or rewritten, and is read from its start", "file", f.Path)
+		s.cfg.Log.Info("a file was truncated or rewritten, and is read from its start", "file", f.Name)
 	}
-	if !s.moveToCopy(f, live) {
+	if !copied {
 		s.lose(f, "was truncated")
 		s.identify(f, identity{})
 	}
+	return true
 }
 
 // lose ends a file that cannot be read any further.
@@ -231,13 +241,13 @@ func (s *scan) addNew() {
 		if before == nil || s.familyOf(e.path) != e.path {
 			return false
 		}
-		if s.byID[e.id] == nil && !s.mayBeCopy(e) {
+		if s.byID[e.id] == nil && !s.isPostponed(e) && !s.mayBeCopy(e) {
 			s.addSuccessor(before, e)
 		}
 		return true
 	})
 	for _, e := range fresh {
-		if s.byID[e.id] != nil || !s.skipOld[e.id] && s.mayBeCopy(e) {
+		if s.byID[e.id] != nil || !s.skipOld[e.id] && (s.isPostponed(e) || s.mayBeCopy(e)) {
 			continue
 		}
 		if f := s.start(e, s.skipOld[e.id]); f != nil {
