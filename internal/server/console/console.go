@@ -30,6 +30,7 @@ var mediaTypes = map[string]string{
 	".js":   "text/javascript; charset=utf-8",
 	".svg":  "image/svg+xml",
 	".conf": "text/plain; charset=utf-8",
+	".sql":  "text/plain; charset=utf-8",
 }
 
 // New returns the console's handler, to be mounted at /console/ beside the API.
