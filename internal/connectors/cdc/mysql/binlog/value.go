@@ -220,7 +220,7 @@ func appendInet6(dst []byte, address [16]byte) []byte {
 	}
 	for i := 0; i < 8; i++ {
 		switch {
-		case i == gap && i == 0:
+		case i == 0 && gap == 0:
 			dst, i = append(dst, "::"...), gapLength-1
 		case i == gap:
 			dst, i = append(dst, ':'), i+gapLength-1
