@@ -64,18 +64,16 @@ func (l *Limits) Check(path string) error {
 	return nil
 }
 
-// CheckTree is [Limits.Check] for a folder that is deleted with all that it holds.
-func (l *Limits) CheckTree(path string) error {
-	if err := l.Check(path); err != nil || l == nil {
-		return err
+// CheckEntry is [Limits.Check] for a name that is moved, replaced or removed, which
+// leaves the target of a link alone.
+func (l *Limits) CheckEntry(path string) error {
+	if l == nil {
+		return nil
 	}
-	target := follow(path)
-	for _, c := range l.closed {
-		if holds(target, c.path, ignoresCase) {
-			return diag.Confined.Errorf("jobs may not clear %s: it holds %s", path, c.what).Fix("use another path")
-		}
+	if _, err := os.Readlink(path); err == nil {
+		return l.Check(filepath.Dir(path))
 	}
-	return nil
+	return l.Check(path)
 }
 
 // ReadFile reads a file that the job names, such as a certificate.

@@ -12,3 +12,9 @@ func Guard(work func() error) (err error) {
 	}()
 	return work()
 }
+
+// Guarded returns work under [Guard]. A goroutine that a plugin starts runs it, so
+// that a panic fails one job and not the process.
+func Guarded(work func() error) func() error {
+	return func() error { return Guard(work) }
+}

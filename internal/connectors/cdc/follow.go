@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/culvert-sync/culvert/internal/connector"
+	"github.com/culvert-sync/culvert/internal/diag"
 )
 
 const (
@@ -72,7 +73,7 @@ func every(ctx context.Context, period time.Duration, work func() error) error {
 	ticker := time.NewTicker(period)
 	defer ticker.Stop()
 	for {
-		if err := work(); err != nil {
+		if err := diag.Guard(work); err != nil {
 			return err
 		}
 		select {

@@ -57,6 +57,7 @@ func (c *config) server(env connector.SourceEnv) dialect.Server {
 	}
 	settings.Native = env.Native && c.format != debeziumFormat
 	settings.Secret, settings.Warn = env.Secret, func(warning *diag.Error) { c.set.Report("url", warning) }
+	settings.Confine = env.Confine
 	c.own.Adjust(&settings)
 	server, err := d.Parse("jdbc:"+d.Schemes[0]+strings.TrimPrefix(rest, scheme), settings)
 	if err != nil {

@@ -1,6 +1,7 @@
 package edgesocket
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"crypto/subtle"
 	"crypto/tls"
@@ -8,11 +9,11 @@ import (
 	"fmt"
 	"math"
 	"net"
-	"os"
 	"strconv"
 	"strings"
 	"time"
 
+	"github.com/culvert-sync/culvert/internal/confine"
 	"github.com/culvert-sync/culvert/internal/diag"
 	"github.com/culvert-sync/culvert/internal/edge/wire"
 	"github.com/culvert-sync/culvert/internal/format"
@@ -168,9 +169,12 @@ func (c *config) address() string { return net.JoinHostPort(c.bindAddress, strco
 func (c *config) watermark() int { return int(math.Ceil(float64(c.capacity) * c.ratio)) }
 
 // loadTLS reads the certificates. Without any, the result is nil.
-func (c *config) loadTLS() (*tls.Config, error) {
+func (c *config) loadTLS(limits *confine.Limits) (*tls.Config, error) {
 	if c.certFile == "" {
 		return nil, nil
+	}
+	if err := cmp.Or(limits.Check(c.certFile), limits.Check(c.keyFile)); err != nil {
+		return nil, err
 	}
 	cert, err := tls.LoadX509KeyPair(c.certFile, c.keyFile)
 	if err != nil {
@@ -180,7 +184,7 @@ func (c *config) loadTLS() (*tls.Config, error) {
 	if c.clientCAFile == "" {
 		return settings, nil
 	}
-	pem, err := os.ReadFile(c.clientCAFile)
+	pem, err := limits.ReadFile(c.clientCAFile)
 	if err != nil {
 		return nil, fmt.Errorf("tls_client_ca_file: %w", err)
 	}

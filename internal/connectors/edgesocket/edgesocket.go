@@ -60,7 +60,7 @@ func (c *config) Plan(_ context.Context, env connector.SourceEnv) (connector.Sou
 	s.addColumn("host_column", c.hostColumn)
 
 	var err error
-	if s.tls, err = c.loadTLS(); err != nil {
+	if s.tls, err = c.loadTLS(env.Confine); err != nil {
 		problem := diag.BadOption.Errorf("%w", err)
 		problem.Warning = env.Offline && errors.Is(err, fs.ErrNotExist)
 		c.set.Report("tls_cert_file", problem)

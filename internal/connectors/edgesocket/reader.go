@@ -11,6 +11,7 @@ import (
 	"golang.org/x/sync/semaphore"
 
 	"github.com/culvert-sync/culvert/internal/connector"
+	"github.com/culvert-sync/culvert/internal/diag"
 	"github.com/culvert-sync/culvert/internal/edge/wire"
 )
 
@@ -93,11 +94,11 @@ func (r *reader) Read(ctx context.Context, split connector.Split, send connector
 		return err
 	}
 	group, ctx := errgroup.WithContext(ctx)
-	group.Go(func() error { return newServer(r, listener).run(ctx) })
-	group.Go(func() error { return r.inbox.run(ctx) })
-	group.Go(func() error {
+	group.Go(diag.Guarded(func() error { return newServer(r, listener).run(ctx) }))
+	group.Go(diag.Guarded(func() error { return r.inbox.run(ctx) }))
+	group.Go(diag.Guarded(func() error {
 		return (&feeder{reader: r, at: at, send: send, decoder: newDecoder(r)}).run(ctx)
-	})
+	}))
 	return group.Wait()
 }
 

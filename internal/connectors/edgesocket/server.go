@@ -88,6 +88,8 @@ func newServer(r *reader, listener net.Listener) *server {
 func (s *server) run(ctx context.Context) error {
 	var serving sync.WaitGroup
 	defer serving.Wait()
+	ctx, fail := context.WithCancelCause(ctx)
+	defer fail(nil)
 	closeListener := sync.OnceFunc(func() { _ = s.listener.Close() })
 	defer closeListener()
 	defer context.AfterFunc(ctx, closeListener)()
@@ -105,7 +107,11 @@ func (s *server) run(ctx context.Context) error {
 				s.warn(&s.refusedClients, diag.EdgeClientRefused.Warnf("%w", err))
 			}
 		} else if g := s.admit(socket); g != nil {
-			serving.Go(func() { s.serve(ctx, g) })
+			serving.Go(func() {
+				if err := diag.Guard(func() error { s.serve(ctx, g, fail); return nil }); err != nil {
+					fail(err)
+				}
+			})
 		}
 	}
 	return context.Cause(ctx)
@@ -164,7 +170,7 @@ func (s *server) leave(g *guest) {
 	}
 }
 
-func (s *server) serve(ctx context.Context, g *guest) {
+func (s *server) serve(ctx context.Context, g *guest, fail context.CancelCauseFunc) {
 	ctx, hangUp := context.WithCancelCause(ctx)
 	defer hangUp(nil)
 	defer func() { _ = g.socket.Close() }()
@@ -194,7 +200,7 @@ func (s *server) serve(ctx context.Context, g *guest) {
 	}
 	if extended := (&classic{reader: s.reader, conn: conn, from: from}).run(ctx); extended {
 		named := func(who sender) { s.introduce(g, who) }
-		(&session{reader: s.reader, conn: conn, from: from, named: named, hangUp: hangUp, wake: make(chan struct{}, 1)}).run(ctx)
+		(&session{reader: s.reader, conn: conn, from: from, named: named, hangUp: hangUp, fail: fail, wake: make(chan struct{}, 1)}).run(ctx)
 	}
 }
 

@@ -24,7 +24,8 @@ type session struct {
 	wal     string
 	state   *walState
 	hangUp  context.CancelCauseFunc
-	wake    chan struct{} // there is progress to tell
+	fail    context.CancelCauseFunc // ends the whole reader
+	wake    chan struct{}           // there is progress to tell
 	writing sync.Mutex
 	refused bool // so no later batch may be taken
 }
@@ -89,7 +90,11 @@ func (s *session) serve(ctx context.Context, hello wire.Hello) (err error) {
 
 	var telling sync.WaitGroup
 	over := make(chan struct{})
-	telling.Go(func() { s.tell(over) })
+	telling.Go(func() {
+		if err := diag.Guard(func() error { s.tell(over); return nil }); err != nil {
+			s.fail(err)
+		}
+	})
 	for err == nil && ctx.Err() == nil {
 		err = s.receive(ctx)
 	}

@@ -1,6 +1,7 @@
 package file
 
 import (
+	"errors"
 	"slices"
 	"strings"
 
@@ -60,7 +61,10 @@ func absolute(s *option.Set, name, value string, files store.Store) string {
 		return ""
 	}
 	abs, err := files.Abs(value)
-	if err != nil {
+	if refused, ok := errors.AsType[*diag.Error](err); ok {
+		s.Report(name, refused)
+		return ""
+	} else if err != nil {
 		s.Report(name, diag.BadOption.Errorf("%s: %w", name, err))
 		return ""
 	}

@@ -24,11 +24,13 @@ var (
 
 const localName = "LocalFile"
 
+func local(env connector.Env) store.Store { return &store.Local{Limits: env.Confine} }
+
 // LocalSource returns the source of files on this machine.
 func LocalSource() connector.SourcePlugin {
 	return connector.SourcePlugin{
 		Info: connector.Info{Name: localName, Summary: "Reads CSV, text, JSON or Parquet files on this machine.", Notes: sourceNotes},
-		New:  func() connector.SourceConfig { return &sourceConfig{store: new(store.Local), catalog: localName} },
+		New:  func() connector.SourceConfig { return &sourceConfig{store: local, catalog: localName} },
 	}
 }
 
@@ -38,7 +40,7 @@ func LocalSink() connector.SinkPlugin {
 		Info:    connector.Info{Name: localName, Summary: "Writes CSV, text, JSON or Parquet files on this machine, exactly once.", Notes: sinkNotes},
 		Options: func() option.Declarer { return new(sinkConfig) },
 		Plan: func(_ context.Context, env connector.SinkEnv) (connector.Sink, error) {
-			return planSink(env, new(store.Local)), nil
+			return planSink(env, local(env.Env)), nil
 		},
 	}
 }

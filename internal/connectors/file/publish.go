@@ -256,12 +256,12 @@ func (s *sink) syncAll(ctx context.Context, dirs map[string]bool) error {
 	var syncs errgroup.Group
 	syncs.SetLimit(parallelSyncs)
 	for dir := range dirs {
-		syncs.Go(func() error {
+		syncs.Go(diag.Guarded(func() error {
 			if err := s.store.Sync(ctx, dir); !errors.Is(err, fs.ErrNotExist) {
 				return err
 			}
 			return nil
-		})
+		}))
 	}
 	return syncs.Wait()
 }

@@ -69,8 +69,9 @@ func (c *sourceConfig) Plan(ctx context.Context, env connector.SourceEnv) (conne
 		configs = []*tableConfig{&c.tableConfig}
 	}
 	var unknown error
+	files := c.store(env.Env)
 	for _, t := range configs {
-		in, err := t.plan(ctx, env, c.store, c.catalog)
+		in, err := t.plan(ctx, env, files, c.catalog)
 		switch {
 		case errors.Is(err, connector.ErrOffline):
 			unknown = err

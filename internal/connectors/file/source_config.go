@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/culvert-sync/culvert/internal/charset"
+	"github.com/culvert-sync/culvert/internal/connector"
 	"github.com/culvert-sync/culvert/internal/connectors/file/store"
 	"github.com/culvert-sync/culvert/internal/diag"
 	"github.com/culvert-sync/culvert/internal/format/delimited"
@@ -18,7 +19,7 @@ import (
 
 // sourceConfig is a source's block: one table, or a list of them.
 type sourceConfig struct {
-	store   store.Store
+	store   func(connector.Env) store.Store
 	catalog string
 	tableConfig
 	tables []*tableConfig

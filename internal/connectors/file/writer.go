@@ -127,7 +127,7 @@ func (w *writer) endPart(ctx context.Context, t *tableWriter) error {
 			}
 			continue
 		}
-		w.finishes.Go(f.out.Finish)
+		w.finishes.Go(diag.Guarded(f.out.Finish))
 		part = append(part, f)
 	}
 	for _, spilled := range t.spills {

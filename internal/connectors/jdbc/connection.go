@@ -71,6 +71,7 @@ func (c *connection) server(dialects []dialect.Dialect, env connector.Env, use f
 
 	settings, d := c.settings, dialects[chosen]
 	settings.Secret, settings.Warn = env.Secret, func(warning *diag.Error) { c.options.Report("url", warning) }
+	settings.Confine = env.Confine
 	use(&settings)
 	server, err := d.Parse("jdbc:"+d.Schemes[0]+strings.TrimPrefix(rest, scheme), settings)
 	if err != nil {

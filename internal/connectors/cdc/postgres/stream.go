@@ -8,13 +8,13 @@ import (
 	"fmt"
 	"net"
 	"strings"
-	"sync"
 	"sync/atomic"
 	"time"
 
 	"github.com/jackc/pglogrepl"
 	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/jackc/pgx/v5/pgproto3"
+	"golang.org/x/sync/errgroup"
 
 	"github.com/culvert-sync/culvert/internal/connectors/cdc"
 	"github.com/culvert-sync/culvert/internal/connectors/jdbc/dialect"
@@ -69,11 +69,12 @@ func (d *database) Follow(ctx context.Context, r cdc.Range, feed cdc.Feed) (err 
 	s.socket = s.conn.Driver().Conn()
 	s.received.Store(uint64(s.at))
 	confirming, stop := context.WithCancel(ctx)
-	var confirmer sync.WaitGroup
-	confirmer.Go(func() { s.confirm(confirming) })
-	defer confirmer.Wait()
 	defer stop()
-	return s.receive(ctx)
+	var confirmer errgroup.Group
+	confirmer.Go(diag.Guarded(func() error { s.confirm(confirming); return nil }))
+	ended := s.receive(ctx)
+	stop()
+	return cmp.Or(confirmer.Wait(), ended)
 }
 
 // start opens the slot, if it still is the job's.

@@ -1,6 +1,7 @@
 package store
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -11,18 +12,22 @@ import (
 	"strings"
 	"sync/atomic"
 
+	"github.com/culvert-sync/culvert/internal/confine"
 	"github.com/culvert-sync/culvert/internal/localpath"
 )
 
 // Local is this machine's file system. The zero value is ready to use.
 type Local struct {
+	// Limits are asked at each call, so they also hold for paths that come from links and rows.
+	Limits *confine.Limits
+
 	held atomic.Int32 // descriptors that outputs keep between writes
 }
 
 var uriScheme = regexp.MustCompile(`^[a-zA-Z][a-zA-Z0-9]+://`)
 
 // Abs resolves a path against the working directory. It takes a file: URI too.
-func (*Local) Abs(path string) (string, error) {
+func (l *Local) Abs(path string) (string, error) {
 	if rest, ok := strings.CutPrefix(path, "file:/"); ok {
 		if path = strings.TrimLeft(rest, "/"); filepath.VolumeName(path) == "" {
 			path = "/" + path
@@ -31,6 +36,9 @@ func (*Local) Abs(path string) (string, error) {
 		return "", fmt.Errorf("a path that starts with %s is not on this machine", scheme)
 	}
 	abs, err := filepath.Abs(path)
+	if err == nil {
+		err = l.Limits.Check(abs)
+	}
 	return filepath.ToSlash(abs), err
 }
 
@@ -66,7 +74,10 @@ func holds(dir fs.FileInfo, path string) bool {
 }
 
 // Stat implements [Store].
-func (*Local) Stat(_ context.Context, path string) (Entry, error) {
+func (l *Local) Stat(_ context.Context, path string) (Entry, error) {
+	if err := l.Limits.Check(path); err != nil {
+		return Entry{}, err
+	}
 	info, err := os.Stat(path)
 	if err != nil {
 		return Entry{}, err
@@ -79,7 +90,10 @@ func (*Local) Stat(_ context.Context, path string) (Entry, error) {
 }
 
 // List implements [Store].
-func (*Local) List(_ context.Context, dir string) ([]Entry, error) {
+func (l *Local) List(_ context.Context, dir string) ([]Entry, error) {
+	if err := l.Limits.Check(dir); err != nil {
+		return nil, err
+	}
 	found, err := os.ReadDir(dir)
 	if err != nil {
 		return nil, err
@@ -120,7 +134,10 @@ func (in localInput) Stat() (Entry, error) {
 }
 
 // Open implements [Store].
-func (*Local) Open(_ context.Context, path string) (Input, error) {
+func (l *Local) Open(_ context.Context, path string) (Input, error) {
+	if err := l.Limits.Check(path); err != nil {
+		return nil, err
+	}
 	f, err := os.Open(path)
 	if err != nil {
 		return nil, err
@@ -129,12 +146,18 @@ func (*Local) Open(_ context.Context, path string) (Input, error) {
 }
 
 // MakeDir implements [Store].
-func (*Local) MakeDir(_ context.Context, dir string) error {
+func (l *Local) MakeDir(_ context.Context, dir string) error {
+	if err := l.Limits.Check(dir); err != nil {
+		return err
+	}
 	return localpath.MakeDir(filepath.Clean(dir), 0o777)
 }
 
 // Create implements [Store].
 func (l *Local) Create(_ context.Context, path string) (Output, error) {
+	if err := l.Limits.Check(path); err != nil {
+		return nil, err
+	}
 	// Whoever tidies up may remove the directory while it is still empty.
 	const tries = 20
 	for try := 0; ; try++ {
@@ -154,7 +177,10 @@ func (l *Local) Create(_ context.Context, path string) (Output, error) {
 
 // Publish implements [Store]. The directories that it makes are durable once
 // those above them are synced.
-func (*Local) Publish(_ context.Context, from, to string) error {
+func (l *Local) Publish(_ context.Context, from, to string) error {
+	if err := cmp.Or(l.Limits.CheckEntry(from), l.Limits.CheckEntry(to)); err != nil {
+		return err
+	}
 	if _, err := os.Lstat(from); err != nil {
 		return err
 	}
@@ -169,7 +195,10 @@ func (*Local) Publish(_ context.Context, from, to string) error {
 }
 
 // Remove implements [Store].
-func (*Local) Remove(_ context.Context, path string) error {
+func (l *Local) Remove(_ context.Context, path string) error {
+	if err := l.Limits.CheckEntry(path); err != nil {
+		return err
+	}
 	if err := os.Remove(path); !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}

@@ -9,6 +9,7 @@ import (
 
 	"github.com/apache/arrow-go/v18/arrow"
 
+	"github.com/culvert-sync/culvert/internal/confine"
 	"github.com/culvert-sync/culvert/internal/diag"
 	"github.com/culvert-sync/culvert/internal/option"
 	"github.com/culvert-sync/culvert/internal/table"
@@ -42,6 +43,8 @@ type Settings struct {
 	// their commits, and wait at most [LockTimeout] for a lock.
 	Writing bool
 	Secret  func(value string)
+	// Confine limits the local files and credentials that the URL may lead to.
+	Confine *confine.Limits
 	// Warn reports a problem with the URL while it is parsed.
 	Warn func(*diag.Error)
 }

@@ -7,6 +7,7 @@ import (
 	"os"
 	"strings"
 
+	"github.com/culvert-sync/culvert/internal/confine"
 	"github.com/culvert-sync/culvert/internal/diag"
 )
 
@@ -27,6 +28,8 @@ type TLS struct {
 	Roots string
 	// Cert and Key are the files of the client's own certificate, if it has one.
 	Cert, Key string
+	// Confine says which files may be named.
+	Confine *confine.Limits
 }
 
 // Config reads the files, and returns the settings for one host.
@@ -74,7 +77,7 @@ func (t TLS) roots() (*x509.CertPool, error) {
 	if t.Roots == "" {
 		return nil, nil
 	}
-	text, err := readPEM(t.Roots, "CERTIFICATE")
+	text, err := t.readPEM(t.Roots, "CERTIFICATE")
 	if err != nil {
 		return nil, err
 	}
@@ -86,11 +89,11 @@ func (t TLS) roots() (*x509.CertPool, error) {
 }
 
 func (t TLS) certificate() (tls.Certificate, error) {
-	cert, err := readPEM(t.Cert, "CERTIFICATE")
+	cert, err := t.readPEM(t.Cert, "CERTIFICATE")
 	if err != nil {
 		return tls.Certificate{}, err
 	}
-	key, err := readPEM(t.Key, "PRIVATE KEY")
+	key, err := t.readPEM(t.Key, "PRIVATE KEY")
 	if err != nil {
 		return tls.Certificate{}, err
 	}
@@ -103,7 +106,10 @@ func (t TLS) certificate() (tls.Certificate, error) {
 }
 
 // readPEM returns a file in PEM. One in DER is taken to hold the given kind of block.
-func readPEM(path, kind string) ([]byte, error) {
+func (t TLS) readPEM(path, kind string) ([]byte, error) {
+	if err := t.Confine.Check(path); err != nil {
+		return nil, err
+	}
 	data, err := os.ReadFile(path)
 	if err != nil {
 		return nil, diag.ConnectFailed.Errorf("cannot read a file that the URL names: %w", err).Fix("check the path, and that this user may read it")

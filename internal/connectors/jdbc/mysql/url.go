@@ -49,6 +49,7 @@ func parse(text string, settings dialect.Settings) (dialect.Server, error) {
 	}
 
 	s := &server{mapping: mapping{narrowInts: settings.NarrowInts, native: settings.Native, writing: settings.Writing}}
+	s.security.Confine = settings.Confine
 	hosts := splitOutside(place, '/')
 	s.database = unescape(strings.TrimSuffix(strings.Join(hosts[1:], "/"), "/"))
 	if strings.ContainsAny(s.database, "&;") && strings.Contains(s.database, "=") {

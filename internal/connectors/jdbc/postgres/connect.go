@@ -115,6 +115,9 @@ func (s *server) config(database string) (*pgconn.Config, error) {
 		return nil, diag.ConnectFailed.Errorf("cannot set up a connection to %s: %w", s, cmp.Or(errors.Unwrap(err), errors.New("bad settings"))).
 			Fix("check requireAuth in the URL, and unset PGSERVICE")
 	}
+	if s.Confine.HidesEnvironment() {
+		config.Password = s.Password // not that of the password file
+	}
 	config.RuntimeParams = map[string]string{"client_encoding": "UTF8", "application_name": s.application}
 	if s.replication {
 		config.RuntimeParams["replication"] = "database"
@@ -150,12 +153,13 @@ func (s *server) encryptions(host string) ([]*tls.Config, error) {
 		return []*tls.Config{nil}, nil
 	}
 	files := s.tls
-	if files.Roots = cmp.Or(files.Roots, homeFile("root.crt")); files.Roots == systemRoots {
+	files.Confine = s.Confine
+	if files.Roots = cmp.Or(files.Roots, s.homeFile("root.crt")); files.Roots == systemRoots {
 		files.Roots = ""
 	}
-	files.Key = cmp.Or(files.Key, homeFile("postgresql.pk8"))
+	files.Key = cmp.Or(files.Key, s.homeFile("postgresql.pk8"))
 	if files.Key != "" {
-		files.Cert = cmp.Or(files.Cert, homeFile("postgresql.crt"), s.tls.Key)
+		files.Cert = cmp.Or(files.Cert, s.homeFile("postgresql.crt"), s.tls.Key)
 	}
 	files.Key = cmp.Or(files.Key, files.Cert) // one file may hold both
 	config, err := files.Config(host)
@@ -174,7 +178,10 @@ func (s *server) encryptions(host string) ([]*tls.Config, error) {
 }
 
 // homeFile returns the path of one of the Java driver's default files, if it exists.
-func homeFile(name string) string {
+func (s *server) homeFile(name string) string {
+	if s.Confine.HidesEnvironment() {
+		return ""
+	}
 	home, err := os.UserHomeDir()
 	path := filepath.Join(home, ".postgresql", name)
 	if runtime.GOOS == "windows" {

@@ -64,6 +64,9 @@ func (s *server) open(create bool) (*handle, error) {
 		defer h.close()
 		return nil, h.failure(code)
 	}
+	if s.limits != nil {
+		h.confine()
+	}
 	return h, nil
 }
 
@@ -74,6 +77,9 @@ func (h *handle) close() {
 }
 
 func (h *handle) failure(code int32) *failure {
+	if code == lib.SQLITE_AUTH {
+		return errConfined
+	}
 	return &failure{code, libc.GoString(lib.Xsqlite3_errmsg(h.tls, h.db))}
 }
 

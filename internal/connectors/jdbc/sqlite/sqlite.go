@@ -14,6 +14,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/culvert-sync/culvert/internal/confine"
 	"github.com/culvert-sync/culvert/internal/connectors/jdbc/dialect"
 	"github.com/culvert-sync/culvert/internal/diag"
 	"github.com/culvert-sync/culvert/internal/table"
@@ -34,6 +35,7 @@ type server struct {
 	readOnly, immutable bool
 	patience            time.Duration // with another process's lock
 	pragmas             []string
+	limits              *confine.Limits
 }
 
 func (s *server) String() string { return s.path }

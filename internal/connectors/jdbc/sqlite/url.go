@@ -25,7 +25,7 @@ func parse(jdbcURL string, settings dialect.Settings) (dialect.Server, error) {
 	if !ok {
 		return nil, diag.BadURL.Errorf("the URL names no file").Fix("write jdbc:sqlite:PATH")
 	}
-	s := &server{writing: settings.Writing, native: settings.Native, patience: dialect.LockTimeout}
+	s := &server{writing: settings.Writing, native: settings.Native, limits: settings.Confine, patience: dialect.LockTimeout}
 	for _, p := range params {
 		if err := s.set(strings.ToLower(p.Key), p.Value, settings); err != nil {
 			return nil, err
@@ -36,6 +36,9 @@ func parse(jdbcURL string, settings dialect.Settings) (dialect.Server, error) {
 	}
 	path, err := pathOf(location)
 	if err != nil {
+		return nil, err
+	}
+	if err := s.limits.Check(path); err != nil {
 		return nil, err
 	}
 	s.file = fileAt(path, s.writing)
