@@ -99,7 +99,10 @@ func TestBinlogCheckPrintsEachFix(t *testing.T) {
 func TestBinlogHugeCompressedTransactionPassesInFlatMemory(t *testing.T) {
 	onOwnBinlogs(t, func(b binlogged) {
 		const rows, rowBytes = 100_000, 4000
-		b.db.Exec("CREATE TABLE t (id int PRIMARY KEY, pad text)")
+		if b.mariaDB() {
+			b.db.Exec("INSTALL SONAME 'ha_blackhole'")
+		}
+		b.db.Exec("CREATE TABLE t (id int PRIMARY KEY, pad text) ENGINE=BLACKHOLE") // it logs rows and stores none
 		b.job("", b.capture(b.here("startup")+"stop.mode = latest\nschema-changes.enabled = true"), "Assert { rules { row_rules = [{ rule_type = MIN_ROW, rule_value = 100001 }] } }")
 		compress := "SET SESSION binlog_transaction_compression = ON"
 		if b.mariaDB() {
