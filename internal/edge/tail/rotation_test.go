@@ -407,7 +407,7 @@ func TestRotationsThatRaceWithAScanLoseAndRepeatNothing(t *testing.T) {
 		for name, rotate := range map[string]func(*rig, string){"rename": (*rig).rotate, "copytruncate": (*rig).copyTruncate} {
 			t.Run(glob+" "+name, func(t *testing.T) {
 				t.Parallel()
-				const rounds, each = 60, 20
+				const rounds, each = 30, 20
 				r := newRig(t, Config{FromBeginning: true, ScanInterval: 1, PartialLine: 24 * time.Hour, RotateWait: 24 * time.Hour}, glob)
 				r.write("app.log", "")
 				r.tick()

@@ -133,7 +133,7 @@ func (s *scan) findUnmatched(f *file) (entry, bool) {
 			return e, true
 		}
 		s.lose(f, "became unreadable")
-	case !f.missed:
+	case !f.missed || !s.steady(f):
 		f.missed, f.stale, s.rescan = true, true, true
 	default:
 		s.lose(f, "disappeared")
