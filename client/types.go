@@ -66,6 +66,11 @@ type Submission struct {
 	Format    Format            `json:"format,omitempty"` // HOCON if empty
 	Text      string            `json:"text,omitempty"`
 	Variables map[string]string `json:"variables,omitempty"`
+	// Environment holds the environment variables that the text refers to.
+	Environment map[string]string `json:"environment,omitempty"`
+	// Includes holds the text of the files that the job includes, by their paths from
+	// the job's folder, with forward slashes. If it has any, no other file exists.
+	Includes map[string]string `json:"includes,omitzero"`
 	// Restore resumes the job of this id from its state, which must exist. Without
 	// Text, the job is as it was last submitted.
 	Restore bool `json:"restore,omitempty"`

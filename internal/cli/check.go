@@ -29,11 +29,7 @@ func (a *app) checkCommand() *cobra.Command {
 			if connect && !a.probe(cmd.Context(), plan) {
 				return exitFailed
 			}
-			verdict := "The job is valid"
-			if len(problems) > 0 {
-				verdict += ", with " + plural(len(problems), "warning")
-			}
-			fmt.Fprintf(a.stdout, "\n%s.\n", verdict)
+			a.printValid(len(problems))
 			return nil
 		},
 	}
@@ -41,6 +37,14 @@ func (a *app) checkCommand() *cobra.Command {
 	cmd.Flags().BoolVar(&strict, "strict", false, "treat warnings about the job file as errors")
 	cmd.Flags().BoolVar(&connect, "connect", false, "also test that inputs and outputs can be reached")
 	return cmd
+}
+
+func (a *app) printValid(warnings int) {
+	verdict := "The job is valid"
+	if warnings > 0 {
+		verdict += ", with " + plural(warnings, "warning")
+	}
+	fmt.Fprintf(a.stdout, "\n%s.\n", verdict)
 }
 
 func (a *app) printPlan(plan *job.Plan) {

@@ -4,6 +4,7 @@
 package cli
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -23,6 +24,7 @@ const (
 	exitFailed     exitCode = 1 // a bad or failed job
 	exitUsage      exitCode = 2
 	exitUnfinished exitCode = 3 // a batch job that was stopped
+	exitDetached   exitCode = 4 // a wait that ended before its job
 )
 
 func (c exitCode) Error() string { return fmt.Sprintf("exit code %d", int(c)) }
@@ -47,8 +49,13 @@ func Main(args []string, plugins Plugins) int {
 	a.log = diag.NewLogger(a.stderr, a.secrets)
 
 	root := a.root()
-	root.SetArgs(args[1:])
-	command, err := root.ExecuteC()
+	command, err := root, error(nil)
+	if forScript(args[1:], commandNames(root)) {
+		err = a.runScript(context.Background(), args[1:])
+	} else {
+		root.SetArgs(args[1:])
+		command, err = root.ExecuteC()
+	}
 	if err == nil {
 		return 0
 	}
@@ -59,17 +66,26 @@ func Main(args []string, plugins Plugins) int {
 	return int(exitUsage)
 }
 
+func commandNames(root *cobra.Command) (names []string) {
+	for _, command := range root.Commands() {
+		names = append(names, command.Name())
+	}
+	return names
+}
+
 func (a *app) root() *cobra.Command {
 	root := &cobra.Command{
-		Use:           "culvert",
-		Short:         "Culvert runs Apache SeaTunnel job files, and loses no row when killed.",
+		Use:   "culvert",
+		Short: "Culvert runs Apache SeaTunnel job files, and loses no row when killed.",
+		Example: `  culvert run orders.conf
+  culvert --config orders.conf -m local   # seatunnel.sh's flags; add --help to list them`,
 		Version:       version(),
 		SilenceErrors: true,
 		SilenceUsage:  true,
 	}
 	root.SetVersionTemplate("culvert {{.Version}}\n")
 	root.AddCommand(a.runCommand(), a.replayCommand(), a.discardCommand(), a.retireCommand(), a.checkCommand(), a.previewCommand(),
-		a.verifyCommand(), a.serverCommand(), a.pluginsCommand(), a.explainCommand(), a.versionCommand())
+		a.verifyCommand(), a.serverCommand(), a.jobCommand(), a.pluginsCommand(), a.explainCommand(), a.versionCommand())
 	return root
 }
 

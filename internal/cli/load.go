@@ -44,14 +44,22 @@ func (j *jobArgs) bind(cmd *cobra.Command) {
 	}
 }
 
+// files lets a job read this process's environment and files.
+func (j *jobArgs) files() hocon.Options {
+	return hocon.Options{Variables: j.variables, LookupEnv: os.LookupEnv, ReadFile: hocon.ReadFile}
+}
+
 // loadOptions say how a job is planned.
 type loadOptions struct {
 	stateDir    string // as the flag gives it
+	name        string
+	defaults    job.Defaults
 	offline     bool
 	sourcesOnly bool
 	replay      int64
-	strict      bool      // warnings are errors
-	rows        io.Writer // where plugins print rows
+	strict      bool       // warnings are errors
+	refuse      *diag.Code // a warning that is an error
+	rows        io.Writer  // where plugins print rows
 }
 
 // load plans a job and prints its problems. The plan is nil if any is an error.
@@ -64,7 +72,7 @@ func (a *app) load(ctx context.Context, args *jobArgs, opts loadOptions) (*job.P
 	}
 	loader := job.Loader{
 		Registry: a.plugins(opts.rows), Offline: opts.offline, SourcesOnly: opts.sourcesOnly, Replay: opts.replay, Secrets: a.secrets, Log: a.log,
-		Files: hocon.Options{Variables: args.variables, LookupEnv: os.LookupEnv, ReadFile: hocon.ReadFile},
+		Files: args.files(), Name: opts.name, Defaults: opts.defaults,
 	}
 	loader.Keep = map[string]string{localpath.Real(args.path): "the job file"}
 	if dir, err := stateDir(opts.stateDir); err == nil {
@@ -73,7 +81,7 @@ func (a *app) load(ctx context.Context, args *jobArgs, opts loadOptions) (*job.P
 	plan, list := loader.Load(ctx, args.path, src)
 	problems := list.All()
 	for _, p := range problems {
-		if opts.strict {
+		if opts.strict || p.Code == opts.refuse {
 			p.Warning, plan = false, nil
 		}
 		a.printProblem(p, &jobText{args.path, src})

@@ -18,6 +18,8 @@ import (
 )
 
 const (
+	previewRows    = 10
+	previewWait    = 3 * time.Second
 	maxPreviewRows = 10_000
 	previewCell    = 48 // columns of text
 )
@@ -47,8 +49,8 @@ func (a *app) previewCommand() *cobra.Command {
 		},
 	}
 	args.bind(cmd)
-	cmd.Flags().IntVarP(&limit, "limit", "n", 10, "rows to show of each table")
-	cmd.Flags().DurationVar(&wait, "wait", 3*time.Second, "how long each source of a streaming job is given")
+	cmd.Flags().IntVarP(&limit, "limit", "n", previewRows, "rows to show of each table")
+	cmd.Flags().DurationVar(&wait, "wait", previewWait, "how long each source of a streaming job is given")
 	return cmd
 }
 
@@ -97,8 +99,16 @@ func (a *app) printSample(s *engine.Sample) {
 		}
 		grid[2] = append(grid[2], strings.Repeat("─", widest))
 	}
-	a.printf("%s, table %s: %s\n", s.Sink.Vertex, s.Table.ID, plural(len(grid)-3, "row"))
+	a.printSampleSize(s)
 	printGrid(a.stdout, "", grid, numeric...)
+}
+
+func (a *app) printSampleSize(s *engine.Sample) {
+	rows := 0
+	for _, b := range s.Batches {
+		rows += b.Rows
+	}
+	a.printf("%s, table %s: %s\n", s.Sink.Vertex, s.Table.ID, plural(rows, "row"))
 }
 
 func previewText(b *table.Batch, column, row int) string {

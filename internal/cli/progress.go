@@ -19,20 +19,18 @@ const (
 	rateWindow = 10 * time.Second
 )
 
-// showProgress draws a bar on a terminal, and elsewhere logs a line now and then.
-func (a *app) showProgress(ctx context.Context, j *engine.Job) (end func()) {
-	interval := logInterval
-	if a.screen.terminal {
-		interval = barInterval
-	}
+// statusFunc says how far a job has come, be it here or on a server.
+type statusFunc func(context.Context) (engine.Status, error)
+
+// watch hands a job's status to show, at once and then at each interval.
+func watch(ctx context.Context, interval time.Duration, status statusFunc, show func(sample)) (end func()) {
 	ctx, cancel := context.WithCancel(ctx)
-	var drawing sync.WaitGroup
-	drawing.Go(func() {
-		var m meter
+	var watching sync.WaitGroup
+	watching.Go(func() {
 		for ticks := time.Tick(interval); ctx.Err() == nil; {
-			// An unreadable ledger is the job's to report.
-			if status, err := j.Status(ctx); err == nil && m.add(time.Now(), status) {
-				a.drawProgress(m.reading())
+			// An unreadable ledger or a lost server is reported by whoever waits for the job.
+			if now, err := status(ctx); err == nil {
+				show(sample{time.Now(), now})
 			}
 			select {
 			case <-ticks:
@@ -42,7 +40,24 @@ func (a *app) showProgress(ctx context.Context, j *engine.Job) (end func()) {
 	})
 	return func() {
 		cancel()
-		drawing.Wait()
+		watching.Wait()
+	}
+}
+
+// showProgress draws a bar on a terminal, and elsewhere logs a line now and then.
+func (a *app) showProgress(ctx context.Context, status statusFunc) (end func()) {
+	interval := logInterval
+	if a.screen.terminal {
+		interval = barInterval
+	}
+	var m meter
+	stop := watch(ctx, interval, status, func(s sample) {
+		if m.add(s.at, s.Status) {
+			a.drawProgress(m.reading())
+		}
+	})
+	return func() {
+		stop()
 		a.screen.show("")
 	}
 }

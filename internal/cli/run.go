@@ -14,19 +14,26 @@ import (
 	"github.com/culvert-sync/culvert/internal/engine"
 	"github.com/culvert-sync/culvert/internal/job"
 	"github.com/culvert-sync/culvert/internal/ledger"
+	"github.com/culvert-sync/culvert/internal/server/config"
 )
 
 type runArgs struct {
 	jobArgs
 	id         int64
 	restore    int64
+	from       int64 // the job whose state a new one starts from
 	replay     int64 // the job whose bad rows are replayed
 	discard    bool
 	forget     bool
 	resnapshot []string
 	stateDir   string
 	json       bool
+	name       string
+	config     string // the path of a seatunnel.yaml
+	settings   *config.Config
 }
+
+const resnapshotHelp = "empty the target of this captured `table`, and read it afresh; may be repeated"
 
 func (a *app) runCommand() *cobra.Command {
 	var args runArgs
@@ -53,7 +60,7 @@ Exit codes: 0 success, 1 a bad or failed job, 2 bad usage, 3 a batch job stopped
 	args.bindRun(cmd, "run under this `id`, resuming that job if it is unfinished")
 	cmd.Flags().Var((*jobID)(&args.restore), "restore", "resume the job with this `id`, which must exist")
 	cmd.Flags().BoolVar(&args.forget, "forget", false, "forget the cursors that earlier jobs of this name left, and read everything")
-	cmd.Flags().StringArrayVar(&args.resnapshot, "resnapshot", nil, "empty the target of this captured `table`, and read it afresh; may be repeated")
+	cmd.Flags().StringArrayVar(&args.resnapshot, "resnapshot", nil, resnapshotHelp)
 	return cmd
 }
 
@@ -63,27 +70,70 @@ func (args *runArgs) bindRun(cmd *cobra.Command, idHelp string) {
 	flags := cmd.Flags()
 	flags.Var((*jobID)(&args.id), "job-id", idHelp)
 	flags.StringVar(&args.stateDir, "state-dir", "", "keep the ledger in this `folder` (default $"+stateDirVariable+", or the user's state folder)")
+	flags.StringVar(&args.name, "name", "", "give the job this `name`, instead of its job.name")
+	flags.StringVar(&args.config, "config", "", "take checkpoint defaults and the storage of savepoint files from this seatunnel.yaml `file`")
 	flags.BoolVar(&args.json, "json", false, "print the summary as JSON, and nothing else on standard output")
 	_ = cmd.MarkFlagDirname("state-dir") // fails only for an unknown flag
 }
 
 func (a *app) run(ctx context.Context, args *runArgs) error {
-	began, rows := time.Now(), a.stdout
+	s := a.perform(ctx, args, func(ctx context.Context, j *engine.Job, plan *job.Plan) func() {
+		verb := "started"
+		if args.discard {
+			verb = "is being discarded"
+		} else if j.Resumed {
+			verb = "resumed"
+		}
+		a.log.Info(fmt.Sprintf("job %d %s", j.ID, verb), "name", plan.Env.Name, "mode", plan.Env.Mode)
+		return a.showProgress(ctx, j.Status)
+	})
+	if s.JobID == "" && !args.json {
+		return exitFailed
+	}
+	switch err := a.printSummary(s, args.json); {
+	case err != nil && s.JobID != "":
+		return a.fail(diag.PrintFailed.Errorf("job %s ended as %s, but its summary could not be printed: %w", s.JobID, s.State, err))
+	case s.State == ledger.Failed:
+		return exitFailed
+	case s.State != ledger.Finished && !args.discard && s.mode == job.Batch:
+		return exitUnfinished
+	}
+	return nil
+}
+
+// presenter shows a job from its start until end is called.
+type presenter func(context.Context, *engine.Job, *job.Plan) (end func())
+
+// perform plans and runs a job, and prints its problems. The summary of one that never started has no id.
+func (a *app) perform(ctx context.Context, args *runArgs, present presenter) *summary {
+	began := time.Now()
+	opts := loadOptions{rows: a.stdout, name: args.name, replay: args.replay, stateDir: args.stateDir, offline: args.finished(ctx)}
 	if args.json {
-		rows = a.stderr
+		opts.rows = a.stderr
 	}
-	plan, problems := a.load(ctx, &args.jobArgs, loadOptions{rows: rows, replay: args.replay, stateDir: args.stateDir, offline: args.finished(ctx)})
+	if args.config != "" && args.settings == nil {
+		var problems []*diag.Error
+		if args.settings, problems = a.readSettings(args.config); args.settings == nil {
+			return a.unstarted(problems)
+		}
+	}
+	if args.settings != nil {
+		opts.defaults = args.settings.Defaults
+	}
+	plan, problems := a.load(ctx, &args.jobArgs, opts)
 	if plan == nil {
-		return a.refuse(args, problems)
+		return a.unstarted(problems)
 	}
-	result, j, err := a.execute(ctx, args, plan)
+	end, err := a.execute(ctx, args, plan, present)
 	if err != nil {
 		problem := diag.From(err, diag.LedgerFailed)
 		a.printProblem(problem, nil)
-		return a.refuse(args, []*diag.Error{problem})
+		return a.unstarted([]*diag.Error{problem})
 	}
 
+	j, result := end.job, end.result
 	s := summarize(plan, j, result, time.Since(began))
+	s.Savepoint = end.savepoint
 	if result.Err != nil {
 		problem := diag.From(result.Err, diag.PluginFailed)
 		a.printProblem(problem, nil)
@@ -100,15 +150,7 @@ func (a *app) run(ctx context.Context, args *runArgs) error {
 	if !result.Restorable && slices.ContainsFunc(plan.Sources, keepsUpstreamState) {
 		a.log.Info("the job will not read its replication slot again; `culvert retire " + args.path + "` drops it")
 	}
-	switch err := a.printSummary(s, args.json); {
-	case err != nil:
-		return a.fail(diag.PrintFailed.Errorf("job %d ended as %s, but its summary could not be printed: %w", j.ID, result.State, err))
-	case result.State == ledger.Failed:
-		return exitFailed
-	case result.State != ledger.Finished && !args.discard && plan.Env.Mode == job.Batch:
-		return exitUnfinished
-	}
-	return nil
+	return s
 }
 
 func keepsUpstreamState(source *job.Source) bool {
@@ -135,48 +177,54 @@ func (args *runArgs) finished(ctx context.Context) bool {
 	return err == nil && stored.State == ledger.Finished && time.Since(stored.Updated) < engine.History-time.Hour
 }
 
-// refuse ends a run whose job never started. Its problems have been printed.
-func (a *app) refuse(args *runArgs, problems []*diag.Error) error {
-	if args.json {
-		_ = a.printSummary(&summary{State: ledger.Failed, Sources: []tableCount{}, Sinks: []tableCount{}, Errors: a.report(problems)}, true)
-	}
-	return exitFailed
+func (a *app) unstarted(problems []*diag.Error) *summary {
+	return &summary{State: ledger.Failed, Sources: []tableCount{}, Sinks: []tableCount{}, Errors: a.report(problems)}
+}
+
+// ending is how a job's run ended.
+type ending struct {
+	job       *engine.Job
+	result    engine.Result
+	savepoint string // the place of its file
 }
 
 // execute admits the job and runs it under the eyes of the user.
-func (a *app) execute(ctx context.Context, args *runArgs, plan *job.Plan) (engine.Result, *engine.Job, error) {
+func (a *app) execute(ctx context.Context, args *runArgs, plan *job.Plan, present presenter) (*ending, error) {
 	dir, err := stateDir(args.stateDir)
 	if err != nil {
-		return engine.Result{}, nil, err
+		return nil, err
 	}
 	state, err := ledger.Open(ctx, dir)
 	if err != nil {
-		return engine.Result{}, nil, err
+		return nil, err
 	}
 	defer state.Close() //nolint:errcheck // every write was synced when it was made
 
 	for _, name := range args.resnapshot {
 		if err := plan.Resnapshot(name); err != nil {
-			return engine.Result{}, nil, err
+			return nil, err
 		}
+	}
+	storage, err := a.openStorage(args.settings, dir)
+	if err == nil {
+		err = args.fetchSavepoint(ctx, storage, state)
+	}
+	if err != nil {
+		return nil, err
 	}
 	runner := &engine.Engine{Ledger: state, Log: a.log}
 	j, err := runner.Admit(ctx, engine.Request{
 		Plan: plan, ID: max(args.id, args.restore), Restore: args.restore != 0, Forget: args.forget, Discard: args.discard, Replays: args.replay, Secrets: a.secrets,
 	})
 	if err != nil {
-		return engine.Result{}, nil, err
+		return nil, err
 	}
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	defer a.obeySignals(j, cancel)()
-	verb := "started"
-	if args.discard {
-		verb = "is being discarded"
-	} else if j.Resumed {
-		verb = "resumed"
-	}
-	a.log.Info(fmt.Sprintf("job %d %s", j.ID, verb), "name", plan.Env.Name, "mode", plan.Env.Mode)
-	defer a.showProgress(ctx, j)()
-	return j.Run(ctx), j, nil
+	endShow := present(ctx, j, plan)
+	end := &ending{job: j, result: j.Run(ctx)}
+	endShow()
+	end.savepoint = a.storeSavepoint(ctx, storage, state, j, &end.result)
+	return end, nil
 }

@@ -77,6 +77,12 @@ func (a *app) commandLine(command string, args *runArgs, idFlag string, id int64
 	if dir := chosenStateDir(args.stateDir); dir != "" {
 		words = append(words, "--state-dir", dir)
 	}
+	if args.config != "" {
+		words = append(words, "--config", args.config)
+	}
+	if args.name != "" {
+		words = append(words, "--name", args.name)
+	}
 	words = append(words, idFlag, strconv.FormatInt(id, 10))
 	for i, word := range words {
 		words[i] = shellQuote(word)

@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"encoding/json"
 	"fmt"
 	"slices"
 	"strconv"
@@ -31,6 +30,9 @@ type summary struct {
 	Errors       []problemReport `json:"errors,omitempty"`
 	Resume       string          `json:"resume,omitempty"`
 	Replay       string          `json:"replay,omitempty"`
+	Savepoint    string          `json:"savepoint,omitempty"` // the place of its file
+
+	mode job.Mode
 }
 
 type tableCount struct {
@@ -69,7 +71,7 @@ func (a *app) report(problems []*diag.Error) []problemReport {
 func summarize(plan *job.Plan, j *engine.Job, result engine.Result, took time.Duration) *summary {
 	s := &summary{
 		JobID: strconv.FormatInt(j.ID, 10), JobName: plan.Env.Name, State: result.State, Resumed: j.Resumed,
-		Seconds: float64(took.Milliseconds()) / 1000, Sources: []tableCount{}, Sinks: []tableCount{},
+		Seconds: float64(took.Milliseconds()) / 1000, Sources: []tableCount{}, Sinks: []tableCount{}, mode: plan.Env.Mode,
 	}
 	for _, source := range plan.Sources {
 		for _, c := range countsAt(source.Vertex, source.Out.Tables, result.Counts) {
@@ -122,12 +124,16 @@ func countsAt(v job.Vertex, tables []*table.Table, counts []ledger.Count) []tabl
 
 func (a *app) printSummary(s *summary, asJSON bool) error {
 	if asJSON {
-		out := json.NewEncoder(a.stdout)
-		out.SetEscapeHTML(false)
-		return out.Encode(s)
+		return writeJSON(a.stdout, s)
 	}
-	fmt.Fprintf(a.stdout, "Job %s (%s) ended as %s after %s.\n", s.JobID, diag.Printable(s.JobName, ""), s.State,
+	a.printf("Job %s (%s) ended as %s after %s.\n", s.JobID, diag.Printable(s.JobName, ""), s.State,
 		time.Duration(s.Seconds*float64(time.Second)).Round(time.Millisecond))
+	a.printCounts(s)
+	a.printNextSteps(s)
+	return nil
+}
+
+func (a *app) printCounts(s *summary) {
 	var rows [][]string
 	for i, c := range slices.Concat(s.Sources, s.Sinks) {
 		row := []string{c.Plugin, c.Table, grouped(c.Rows), "rows written"}
@@ -149,11 +155,16 @@ func (a *app) printSummary(s *summary, asJSON bool) error {
 	if s.Resumed {
 		fmt.Fprintln(a.stdout, "The counts include the job's earlier runs.")
 	}
+}
+
+func (a *app) printNextSteps(s *summary) {
+	if s.Savepoint != "" {
+		fmt.Fprintf(a.stdout, "The savepoint is in %s\n", diag.Printable(s.Savepoint, ""))
+	}
 	if s.Replay != "" {
 		fmt.Fprintf(a.stdout, "Once the bad rows or their target are mended, to write them:\n  %s\n", diag.Printable(s.Replay, ""))
 	}
 	if s.Resume != "" {
 		fmt.Fprintf(a.stdout, "To resume:\n  %s\n", diag.Printable(s.Resume, ""))
 	}
-	return nil
 }

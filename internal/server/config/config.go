@@ -30,6 +30,8 @@ type Config struct {
 	Reject    bool
 	NoMetrics bool
 	HTTP      HTTP
+	// ProgressInterval is how often a client with seatunnel.sh's flags prints its progress.
+	ProgressInterval time.Duration
 	// Files lists this file and those that it names. They hold secrets.
 	Files []string
 }
@@ -49,6 +51,9 @@ type HTTP struct {
 	// TLS is nil without HTTPS.
 	TLS *tls.Config
 }
+
+// DefaultProgressInterval applies if the file names none.
+const DefaultProgressInterval = time.Minute
 
 // DefaultPassword is SeaTunnel's, which everyone knows.
 const DefaultPassword = "admin"

@@ -16,6 +16,7 @@ import (
 func (c *Config) read(engine *yamlfile.Section, secrets *diag.Secrets) {
 	const century = 100 * 365 * 24 * 60
 	c.History = time.Duration(min(engine.Count("history-job-expire-minutes", 1440), century)) * time.Minute
+	c.ProgressInterval = time.Duration(min(engine.Count("print-job-metrics-info-interval", int64(DefaultProgressInterval.Seconds())), century)) * time.Second
 	c.readCheckpoint(engine.Section("checkpoint"), secrets)
 	c.readSlots(engine)
 	c.readHTTP(engine.Section("http"), secrets)
@@ -30,7 +31,7 @@ func (c *Config) read(engine *yamlfile.Section, secrets *diag.Secrets) {
 	if events.Allow("headers"); events.Trimmed("url") != "" {
 		events.Refuse("url", "is not supported yet").Fix("remove it, and poll /job-info or scrape /metrics")
 	}
-	engine.Harmless(0, "print-job-metrics-info-interval", "print-execution-info-interval")
+	engine.Harmless(0, "print-execution-info-interval")
 	// These tune the JVM and Hazelcast.
 	engine.Allow("backup-count", "queue-type", "classloader-cache-mode", "job-metrics-backup-interval",
 		"task_execution_thread_share_mode", "coordinator-service", "jar-storage")

@@ -90,7 +90,7 @@ func (m *Manager) plan(ctx context.Context, r request, in planning) (plan *job.P
 		defer m.planning.Release(1)
 		loader := m.opts.Loader
 		loader.Registry, loader.Secrets, loader.Log, loader.Offline = m.opts.Plugins(in.rows), in.secrets, in.log, in.offline
-		loader.Name, loader.Files.Variables = r.Name, r.Variables
+		loader.Name, loader.Files = r.Name, r.files(loader.Files)
 		err = diag.Guard(func() error {
 			var list *diag.List
 			plan, list = loader.Load(ctx, textName+ending, r.Text)
@@ -128,5 +128,5 @@ func (m *Manager) Check(ctx context.Context, s client.Submission, connect bool) 
 }
 
 func requestOf(s client.Submission) request {
-	return request{Name: s.Name, Format: s.Format, Text: []byte(s.Text), Variables: s.Variables}
+	return request{Name: s.Name, Format: s.Format, Text: []byte(s.Text), Variables: s.Variables, Environment: s.Environment, Includes: s.Includes}
 }

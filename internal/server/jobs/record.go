@@ -26,6 +26,9 @@ type request struct {
 	Text      []byte            `json:"text"` // in any encoding that a job file may have
 	Variables map[string]string `json:"variables,omitempty"`
 	Wish      wish              `json:"wish,omitempty"`
+
+	Environment map[string]string `json:"environment,omitempty"`
+	Includes    map[string]string `json:"includes,omitzero"`
 }
 
 // wish is how a user has asked a job to stop. It is stored, so that a crash does not undo it.

@@ -35,12 +35,14 @@ func checkpointOf(c client.Checkpoint) checkpoint {
 	return out
 }
 
-type pastCheckpoint struct {
+// PastCheckpoint is an entry of a job's checkpoint history.
+type PastCheckpoint struct {
 	Pipeline   int        `json:"pipelineId"`
 	Checkpoint checkpoint `json:"checkpoint"`
 }
 
-type checkpointOverview struct {
+// CheckpointOverview is SeaTunnel's account of a job's checkpoints.
+type CheckpointOverview struct {
 	ID        client.ID             `json:"jobId"`
 	Updated   int64                 `json:"updatedAt"`
 	Pipelines []pipelineCheckpoints `json:"pipelines"`
@@ -60,19 +62,24 @@ type pipelineCheckpoints struct {
 	Failed     *checkpoint      `json:"latestFailed"`
 	Savepoint  *checkpoint      `json:"latestSavepoint"`
 	InProgress [0]checkpoint    `json:"inProgress"`
-	History    []pastCheckpoint `json:"history"`
+	History    []PastCheckpoint `json:"history"`
 }
 
-func (a *api) checkpointOverview(r *http.Request) (checkpointOverview, error) {
+func (a *api) checkpointOverview(r *http.Request) (CheckpointOverview, error) {
 	j, err := a.jobOrID(r)
-	o := checkpointOverview{ID: j.ID, Updated: max(0, j.Created.UnixMilli()), Pipelines: make([]pipelineCheckpoints, len(j.Pipelines))}
+	return CheckpointsOf(j), err
+}
+
+// CheckpointsOf sums up a job's checkpoints.
+func CheckpointsOf(j client.Job) CheckpointOverview {
+	o := CheckpointOverview{ID: j.ID, Updated: max(0, j.Created.UnixMilli()), Pipelines: make([]pipelineCheckpoints, len(j.Pipelines))}
 	for i, p := range j.Pipelines {
 		out := &o.Pipelines[i]
-		out.ID, out.History = i+1, []pastCheckpoint{}
+		out.ID, out.History = i+1, []PastCheckpoint{}
 		out.Counts.Triggered, out.Counts.Completed, out.Counts.Failed, out.Counts.Restored = p.Completed+p.Failed, p.Completed, p.Failed, p.Restored
 		for _, c := range p.History {
 			told := checkpointOf(c)
-			out.History, o.Updated = append(out.History, pastCheckpoint{out.ID, told}), max(o.Updated, c.Ended.UnixMilli())
+			out.History, o.Updated = append(out.History, PastCheckpoint{out.ID, told}), max(o.Updated, c.Ended.UnixMilli())
 			if c.Failure != "" {
 				out.Failed = cmp.Or(out.Failed, &told)
 				continue
@@ -82,14 +89,19 @@ func (a *api) checkpointOverview(r *http.Request) (checkpointOverview, error) {
 			}
 		}
 	}
-	return o, err
+	return o
 }
 
-func (a *api) checkpointHistory(r *http.Request) ([]pastCheckpoint, error) {
+func (a *api) checkpointHistory(r *http.Request) ([]PastCheckpoint, error) {
 	q := queryOf(r)
 	pipeline, limit, status := q.number("pipelineId", 0, 1), q.number("limit", 20, 1), q.choice("status", "", "COMPLETED", "FAILED", "CANCELED")
 	o, err := a.checkpointOverview(r)
-	history := []pastCheckpoint{}
+	return o.History(pipeline, status, limit), cmp.Or(err, q.err)
+}
+
+// History lists the newest checkpoints. A pipeline of 0 and an empty status stand for all.
+func (o CheckpointOverview) History(pipeline int, status string, limit int) []PastCheckpoint {
+	history := []PastCheckpoint{}
 	for _, p := range o.Pipelines {
 		for _, c := range p.History {
 			if (pipeline == 0 || pipeline == p.ID) && (status == "" || status == c.Checkpoint.Status) {
@@ -97,6 +109,6 @@ func (a *api) checkpointHistory(r *http.Request) ([]pastCheckpoint, error) {
 			}
 		}
 	}
-	slices.SortStableFunc(history, func(a, b pastCheckpoint) int { return cmp.Compare(b.Checkpoint.Triggered, a.Checkpoint.Triggered) })
-	return history[:min(len(history), limit)], cmp.Or(err, q.err)
+	slices.SortStableFunc(history, func(a, b PastCheckpoint) int { return cmp.Compare(b.Checkpoint.Triggered, a.Checkpoint.Triggered) })
+	return history[:min(len(history), limit)]
 }

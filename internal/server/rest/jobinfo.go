@@ -203,13 +203,49 @@ var measures = []struct {
 	{"SinkCommittedBytes", "SinkCommittedBytesPerSeconds", client.Sink, func(c client.Count) int64 { return c.CommittedBytes }},
 }
 
-// metricsOf gives rates as averages over the time that the counts cover.
-func metricsOf(j client.Job) map[string]metricText {
+// countedSeconds is the time that a job's counts cover.
+func countedSeconds(j client.Job) float64 {
 	from, to := j.Started, cmp.Or(j.Ended, time.Now())
 	if j.Restored || from.IsZero() {
 		from = j.Created
 	}
-	seconds := max(to.Sub(from), time.Millisecond).Seconds()
+	return max(to.Sub(from), time.Millisecond).Seconds()
+}
+
+// Measurement is one plugin's value of a metric.
+type Measurement struct {
+	Metric string            `json:"metric"`
+	Value  float64           `json:"value"`
+	At     int64             `json:"timestamp"`
+	Tags   map[string]string `json:"tags"`
+}
+
+// MeasurementsOf returns a job's metrics by name, as seatunnel.sh prints them.
+func MeasurementsOf(j client.Job) map[string][]Measurement {
+	all, seconds, at := map[string][]Measurement{}, countedSeconds(j), cmp.Or(j.Ended, time.Now()).UnixMilli()
+	add := func(name, vertex string, value float64) {
+		// A vertex's counts lie together.
+		if list := all[name]; len(list) == 0 || list[len(list)-1].Tags["taskName"] != vertex {
+			all[name] = append(list, Measurement{Metric: name, At: at, Tags: map[string]string{"jobId": j.ID.String(), "taskName": vertex}})
+		}
+		all[name][len(all[name])-1].Value += value
+	}
+	for _, m := range measures {
+		for _, c := range j.Counts {
+			for _, table := range []string{"", "#" + c.Table} {
+				if c.Role == m.role {
+					add(m.count+table, c.Vertex, float64(m.of(c)))
+					add(m.rate+table, c.Vertex, float64(m.of(c))/seconds)
+				}
+			}
+		}
+	}
+	return all
+}
+
+// metricsOf gives rates as averages.
+func metricsOf(j client.Job) map[string]metricText {
+	seconds := countedSeconds(j)
 	count := func(n int64) string { return strconv.FormatInt(n, 10) }
 	rate := func(n int64) string { return strconv.FormatFloat(float64(n)/seconds, 'f', 3, 64) }
 

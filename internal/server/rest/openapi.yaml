@@ -691,6 +691,8 @@ components:
         format: {type: string, enum: [hocon, json, sql]}
         text: {type: string}
         variables: {type: object, additionalProperties: {type: string}}
+        environment: {type: object, additionalProperties: {type: string}, description: The environment variables that the text refers to.}
+        includes: {type: object, additionalProperties: {type: string}, description: "The text of each included file, by its path from the job's folder."}
         restore: {type: boolean}
         from: {oneOf: [{$ref: "#/components/schemas/Digits"}, {type: integer, format: int64}]}
         resnapshot: {type: array, items: {type: string}}
