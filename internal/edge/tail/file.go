@@ -52,6 +52,12 @@ func (f *file) rotated() bool { return f.Path != f.Name }
 
 func (f *file) unread() bool { return f.Gone == 0 && f.seen < f.Size }
 
+// inPlace reports whether f is still where it was last seen.
+func (f *file) inPlace() bool {
+	e, err := statPath(f.Path)
+	return err == nil && e.id == f.ID
+}
+
 // silence is how long f is known not to have changed.
 func (f *file) silence() time.Duration { return f.looked.Sub(f.changed) }
 

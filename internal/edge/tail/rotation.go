@@ -198,12 +198,10 @@ func (s *scan) addMissed(before, live *file) bool {
 	if !s.steady(before) {
 		return false
 	}
-	if live != nil {
-		// If it has been rotated in its turn, some of those listed are newer.
-		if e, err := statPath(live.Path); err != nil || e.id != live.ID {
-			s.postpone(before)
-			return false
-		}
+	// If live has been rotated in its turn, some of those listed are newer.
+	if live != nil && !live.inPlace() {
+		s.postpone(before)
+		return false
 	}
 	inner := numbered(before.Target, before.Path, true)
 	missed := slices.DeleteFunc(s.strangers(before), func(e entry) bool {

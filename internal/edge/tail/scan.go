@@ -247,6 +247,9 @@ func (s *scan) addNew() {
 		return true
 	})
 	for _, e := range fresh {
+		if log := s.latest[s.familyOf(e.path)]; log != nil && !log.rotated() && log.Gone == 0 && s.byID[e.id] == nil && !log.inPlace() {
+			s.postpone(log)
+		}
 		if s.byID[e.id] != nil || !s.skipOld[e.id] && (s.isPostponed(e) || s.mayBeCopy(e)) {
 			continue
 		}
@@ -260,6 +263,8 @@ func (s *scan) addNew() {
 // addSuccessor starts on the file that has taken the name of another.
 func (s *scan) addSuccessor(before *file, e entry) {
 	switch f := s.start(e, false); {
+	case f == nil && s.rescan:
+		s.postpone(before)
 	case f == nil:
 	case s.addMissed(before, f):
 		f.Family = before.Family
