@@ -103,15 +103,17 @@ func open(address net.TCPAddr, spare int, secure *tls.Config) (door, error) {
 	if address.IP.To4() != nil { // or 0.0.0.0 would mean IPv6 too
 		network = "tcp4"
 	}
-	socket, first := net.ListenTCP(network, &address)
-	for err, last := first, min(address.Port+spare, math.MaxUint16); err != nil; socket, err = net.ListenTCP(network, &address) {
-		if address.Port++; address.Port > last {
-			return door{}, diag.ServerCannotListen.Errorf("%w", first).Fix("stop what is using it, or choose another address with --listen")
+	var first error
+	for last := min(address.Port+spare, math.MaxUint16); address.Port <= last; address.Port++ {
+		listener, err := net.Listen(network, address.String())
+		if err != nil {
+			first = cmp.Or(first, err)
+			continue
 		}
+		if listener = netutil.LimitListener(listener, maxConnections); secure != nil {
+			listener = tls.NewListener(listener, secure)
+		}
+		return door{listener, secure}, nil
 	}
-	listener := netutil.LimitListener(socket, maxConnections)
-	if secure != nil {
-		listener = tls.NewListener(listener, secure)
-	}
-	return door{listener, secure}, nil
+	return door{}, diag.ServerCannotListen.Errorf("%w", first).Fix("stop what is using it, or choose another address with --listen")
 }

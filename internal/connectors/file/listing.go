@@ -133,7 +133,7 @@ func (w *walk) follow(ctx context.Context, at string, e store.Entry) error {
 		return w.visit(ctx, at, target)
 	case e.Kind == store.Link && !w.keeps(at, e):
 		return nil
-	case e.Kind == store.Link:
+	case e.Kind == store.Link && diag.From(err, diag.FileAccess).Code != diag.Confined:
 		return diag.FileAccess.Errorf("the link %q leads nowhere: %w", at, err).Fix("mend or remove the link, or leave it out with file_filter_pattern")
 	}
 	return err

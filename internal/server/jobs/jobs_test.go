@@ -1,0 +1,148 @@
+package jobs
+
+import (
+	"database/sql"
+	"os"
+	"path/filepath"
+	"runtime"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/culvert-sync/culvert/client"
+	"github.com/culvert-sync/culvert/internal/diag"
+)
+
+func TestJobsBeyondTheLimitWaitTheirTurnAlsoOverARestart(t *testing.T) {
+	r := newRig(t, t.TempDir(), func(o *Options) { o.MaxJobs = 1 })
+	first, dropped, last := r.submit(streaming), r.submit(batch), r.submit(batch)
+	r.await(first, client.Running)
+	r.Close()
+	r.open()
+	r.await(first, client.Running)
+	if j := r.await(last, client.Pending); j.Waiting == "" {
+		t.Error("the job does not say what it waits for")
+	}
+	r.expectCode(r.Savepoint(t.Context(), last), diag.JobNotRunning)
+	r.check(r.Cancel(t.Context(), dropped))
+	r.await(dropped, client.Canceled)
+	r.check(r.Cancel(t.Context(), first))
+	r.await(last, client.Finished)
+}
+
+func TestRejectAndOversizedJobsAreRefusedAtOnce(t *testing.T) {
+	r := newRig(t, t.TempDir(), func(o *Options) { o.Slots, o.Reject = 1, true })
+	_, err := r.Submit(t.Context(), client.Submission{Text: "env { parallelism = 2 }\n" + rows})
+	r.expectCode(err, diag.NoRoom)
+	r.submit(streaming)
+	_, err = r.Submit(t.Context(), client.Submission{Text: batch})
+	r.expectCode(err, diag.NoRoom)
+}
+
+func TestAWishStoredBeforeACrashIsGrantedAfterIt(t *testing.T) {
+	for w, want := range map[wish]client.State{toCancel: client.Canceled, toSavepoint: client.SavepointDone} {
+		t.Run(string(w), func(t *testing.T) {
+			r := newRig(t, t.TempDir(), nil)
+			id := r.submit(streaming)
+			r.await(id, client.Running)
+			r.Close()
+			// This is what is left by a crash between storing the wish and acting on it.
+			stored, err := r.stored(t.Context(), int64(id))
+			r.check(err)
+			stored.request.Wish = w
+			r.check(r.store(t.Context(), *stored))
+			r.open()
+			if j := r.await(id, want); j.Restorable != (w == toSavepoint) {
+				t.Errorf("restorable is %v", j.Restorable)
+			}
+		})
+	}
+}
+
+func TestASavepointWhoseStorageFailsLosesNothingAndCanBeRetried(t *testing.T) {
+	r, ctx := newRig(t, t.TempDir(), nil), t.Context()
+	id := r.submit(streaming)
+	r.await(id, client.Running)
+
+	r.storage.noProbe.Store(true)
+	r.expectCode(r.Savepoint(ctx, id), diag.SavepointFailed)
+	if j := r.await(id, client.Running); !strings.Contains(j.Savepoint.Failure.Message, errDown.Error()) {
+		t.Errorf("the failure is %+v", j.Savepoint.Failure)
+	}
+
+	r.storage.noProbe.Store(false)
+	r.storage.noSave.Store(true)
+	r.check(r.Savepoint(ctx, id))
+	if j := r.await(id, client.Failed); !j.Restorable || j.Failure.Code != diag.SavepointFailed.ID {
+		t.Errorf("the job is %+v", j)
+	}
+	r.expectCode(r.Savepoint(ctx, id), diag.SavepointFailed)
+
+	r.storage.noSave.Store(false)
+	r.check(r.Savepoint(ctx, id))
+	_, err := os.Stat(r.await(id, client.SavepointDone).Savepoint.Place)
+	r.check(err)
+	_, err = r.Submit(ctx, client.Submission{ID: id, Restore: true})
+	r.check(err)
+	r.await(id, client.Running)
+}
+
+func TestAPanicFailsOnlyItsOwnJob(t *testing.T) {
+	r := newRig(t, t.TempDir(), nil)
+	other := r.submit(streaming)
+	_, err := r.Submit(t.Context(), client.Submission{Text: batch + "transform { Rogue { does = panic-planning } }"})
+	if err == nil || !strings.Contains(err.Error(), "boom") {
+		t.Errorf("got %v", err)
+	}
+	if j := r.await(r.submit(batch+"transform { Rogue { does = panic } }"), client.Failed); !strings.Contains(j.Failure.Message, "boom") {
+		t.Errorf("the failure is %+v", j.Failure)
+	}
+	r.await(other, client.Running)
+	r.await(r.submit(batch), client.Finished)
+}
+
+func TestOnlyTheJobThatPassesTheMemoryLimitIsStopped(t *testing.T) {
+	runtime.GC()
+	r := newRig(t, t.TempDir(), func(o *Options) { o.MemoryLimit = liveHeap() + hoardBytes/2 })
+	other := r.submit(streaming)
+	r.await(other, client.Running)
+	j := r.await(r.submit(streaming+"transform { Rogue { does = hoard } }"), client.Failed)
+	if j.Failure.Code != diag.OutOfMemory.ID || !j.Restorable {
+		t.Errorf("the job is %+v, with %+v", j, j.Failure)
+	}
+	time.Sleep(5 * memoryInterval) // the time in which a second job would be stopped
+	r.await(other, client.Running)
+}
+
+func TestHistoryExpiresWithItsLogsButRestorableJobsStay(t *testing.T) {
+	r := newRig(t, t.TempDir(), func(o *Options) { o.History = -time.Hour })
+	finished, saved := r.submit(batch), r.submit(streaming)
+	r.await(finished, client.Finished)
+	r.await(saved, client.Running)
+	r.check(r.Savepoint(t.Context(), saved))
+	r.await(saved, client.SavepointDone)
+	r.expire()
+	_, err := r.Job(t.Context(), finished)
+	r.expectCode(err, diag.UnknownJob)
+	r.await(saved, client.SavepointDone)
+	if ids, err := r.Logs(); err != nil || len(ids) != 1 || ids[0] != saved {
+		t.Errorf("the logs are those of %v: %v", ids, err)
+	}
+}
+
+// The fixture is the ledger of a server that was stopped with one streaming job.
+func TestASubmissionInAVersion4LedgerResumes(t *testing.T) {
+	r, dir := &rig{T: t}, t.TempDir()
+	dump, err := os.ReadFile("../../ledger/testdata/v4.sql")
+	r.check(err)
+	db, err := sql.Open("sqlite", filepath.Join(dir, "ledger.db"))
+	r.check(err)
+	_, err = db.Exec(string(dump))
+	r.check(err)
+	r.check(db.Close())
+
+	j := newRig(t, dir, nil).await(7, client.Running)
+	if j.Name != "fixture" || !j.Restored || j.Counts[0].CommittedRows != 3 || len(j.Pipelines[0].History) == 0 {
+		t.Errorf("the job is %+v", j)
+	}
+}
