@@ -76,11 +76,11 @@ func expectEachRowOnce(t *testing.T, dir string) {
 func tour(t *testing.T, text func(env string) string, env string) {
 	c := onDisk(t)
 	a, b, last := newMachine(t, c), newMachine(t, c), newMachine(t, c)
-	a.runSome(1, text(env+slow+lanes(2)))
+	a.runSome(text(env+slow+lanes(2)))
 	check(t, b.restore(1, 1))
-	b.runSome(1, text(env+slow+lanes(1)))
+	b.runSome(text(env+slow+lanes(1)))
 	check(t, a.restore(1, 1))
-	expectNowhere(t, a.runSome(1, text(env+slow+lanes(2))), dbtest.Password)
+	expectNowhere(t, a.runSome(text(env+slow+lanes(2))), dbtest.Password)
 	check(t, last.restore(1, 2))
 	result := last.resume(2, text(env+lanes(3)))
 	last.expectEnd(result, ledger.Finished)
@@ -130,7 +130,7 @@ func TestMovedJobWritesEachRowToATableOnce(t *testing.T) {
 func TestJobMovedAwayFromItsStagedFilesSaysSoAndGoesOnOnceTheyAreCopied(t *testing.T) {
 	c, out := onDisk(t), filepath.Join(t.TempDir(), "out")
 	text, b := numbers(t, fileSink(out, "")), newMachine(t, c)
-	newMachine(t, c).runSome(1, text(slow))
+	newMachine(t, c).runSome(text(slow))
 	check(t, os.Rename(out, out+"-elsewhere"))
 	check(t, b.restore(1, 1))
 	expectError(t, b.resume(1, text(slow)).Err, diag.StagedFileLost, out, "not here")
@@ -144,7 +144,7 @@ func TestJobMovedAwayFromItsStagedFilesSaysSoAndGoesOnOnceTheyAreCopied(t *testi
 func TestDiscardingAMovedJobRemovesWhatItStagedBefore(t *testing.T) {
 	c, out := onDisk(t), t.TempDir()
 	text, b := numbers(t, fileSink(out, "")), newMachine(t, c)
-	newMachine(t, c).runSome(1, text(slow))
+	newMachine(t, c).runSome(text(slow))
 	check(t, b.restore(1, 1))
 	b.expectEnd(b.run(engine.Request{ID: 1, Discard: true}, text(""), nil), ledger.Canceled)
 	if left := must(os.ReadDir(out)); len(left) > 0 {
@@ -155,7 +155,7 @@ func TestDiscardingAMovedJobRemovesWhatItStagedBefore(t *testing.T) {
 func TestJobThatWasMovedCanNeitherRunNorSpoilItsTargetFromItsOldLedger(t *testing.T) {
 	c, db := onDisk(t), dbtest.Postgres(t)
 	text, a, b := numbers(t, jdbcSink(db, "load_aside = true")), newMachine(t, c), newMachine(t, c)
-	a.runSome(1, text(slow))
+	a.runSome(text(slow))
 	check(t, b.restore(1, 1))
 	b.expectEnd(b.run(engine.Request{ID: 1}, text(slow), atFirstWrite), ledger.SavepointDone)
 
@@ -170,7 +170,7 @@ func TestJobThatWasMovedCanNeitherRunNorSpoilItsTargetFromItsOldLedger(t *testin
 func TestImportComparesTheTargetWithTheSavepoint(t *testing.T) {
 	c, db := onDisk(t), dbtest.SQLite(t)
 	text, a, b, third := numbers(t, jdbcSink(db, "")), newMachine(t, c), newMachine(t, c), newMachine(t, c)
-	a.runSome(1, text(slow))
+	a.runSome(text(slow))
 	check(t, b.restore(1, 1))
 	db.Exec("UPDATE culvert_markers SET commit_checkpoint = commit_checkpoint - 1") // as after a return to a backup
 	expectError(t, b.resume(1, text(slow)).Err, diag.TargetBehind)
@@ -192,7 +192,7 @@ func TestMovedJobLeavesItsCursorToTheNextOfItsName(t *testing.T) {
 		return fmt.Sprintf("env {\njob.name = numbers\n%s}\nsource { Jdbc {\n%s%s } }\nsink { LocalFile { path = %q, file_format_type = csv } }", env, db.Options(),
 			`query = "SELECT id FROM numbers WHERE 'hush-hush' <> ''", partition_column = id, split.size = 100, cursor_column = id, cursor_lookback = 0`, out)
 	}
-	expectNowhere(t, newMachine(t, c).runSome(1, text(slow)), dbtest.Password, "hush-hush")
+	expectNowhere(t, newMachine(t, c).runSome(text(slow)), dbtest.Password, "hush-hush")
 	b := newMachine(t, c)
 	check(t, b.restore(1, 1))
 	b.expectEnd(b.resume(1, text(lanes(2))), ledger.Finished)

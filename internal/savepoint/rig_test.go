@@ -150,11 +150,11 @@ func (m *machine) expectEnd(result engine.Result, state ledger.State) {
 	}
 }
 
-// runSome runs a job until it has written something, and saves it.
-func (m *machine) runSome(id int64, text string) (place string) {
+// runSome runs job 1 until it has written something, and saves it.
+func (m *machine) runSome(text string) (place string) {
 	m.t.Helper()
-	m.expectEnd(m.run(engine.Request{ID: id}, text, atFirstWrite), ledger.SavepointDone)
-	return m.save(id)
+	m.expectEnd(m.run(engine.Request{ID: 1}, text, atFirstWrite), ledger.SavepointDone)
+	return m.save(1)
 }
 
 func (m *machine) resume(id int64, text string) engine.Result {
