@@ -42,7 +42,8 @@ func (t *Tailer) scan() {
 	s.match()
 	for _, f := range t.files {
 		s.find(f)
-		if s.latest[f.Name] = f; f.rotated() && f.Gone == 0 && f.next == nil {
+		recent := f.Gone == 0 || s.starting || s.now.Sub(f.moved) < s.cfg.RotateWait
+		if s.latest[f.Name] = f; f.rotated() && recent && f.next == nil {
 			s.left[f.Name] = true
 		}
 	}
