@@ -50,6 +50,9 @@ type file struct {
 
 func (f *file) rotated() bool { return f.Path != f.Name }
 
+// vacated reports whether f's name now belongs to a later generation, or to none.
+func (f *file) vacated() bool { return f.rotated() || f.ID == identity{} }
+
 func (f *file) unread() bool { return f.Gone == 0 && f.seen < f.Size }
 
 // inPlace reports whether f is still where it was last seen.

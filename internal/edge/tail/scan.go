@@ -43,7 +43,7 @@ func (t *Tailer) scan() {
 	for _, f := range t.files {
 		s.find(f)
 		recent := f.Gone == 0 || s.starting || s.now.Sub(f.moved) < s.cfg.RotateWait
-		if s.latest[f.Name] = f; f.rotated() && recent && f.next == nil {
+		if s.latest[f.Name] = f; f.vacated() && recent && f.next == nil {
 			s.left[f.Name] = true
 		}
 	}
@@ -70,6 +70,10 @@ func (s *scan) match() {
 			diag.Log(s.cfg.Log, diag.LogNotFound.Warnf("%s matches no file yet", g.text))
 		}
 	}
+}
+
+func (s *scan) wants(name string) bool {
+	return slices.ContainsFunc(s.globs, func(g glob) bool { return g.covers(name) })
 }
 
 // find brings what is known of f up to date.
@@ -107,7 +111,7 @@ func (s *scan) find(f *file) {
 // findUnmatched looks for a file that Paths no longer match. If it returns
 // false, f has been dealt with.
 func (s *scan) findUnmatched(f *file) (entry, bool) {
-	if s.starting && !slices.ContainsFunc(s.globs, func(g glob) bool { return g.covers(f.Name) }) {
+	if s.starting && !s.wants(f.Name) {
 		s.end(f)
 		return entry{}, false
 	}
@@ -229,7 +233,7 @@ func (s *scan) addNew() {
 		}
 	}
 	for name := range s.left {
-		if f := s.latest[name]; f != nil && f.rotated() && !s.names[name] {
+		if f := s.latest[name]; f != nil && f.vacated() && !s.names[name] && s.wants(name) {
 			s.addMissed(f, nil)
 		}
 	}
