@@ -108,6 +108,9 @@ func (r *resolver) unset(ref *reference, missed miss) *diag.Error {
 	}
 	if startOfPair.FindString(name+"=") == name+"=" {
 		problem.Fix("pass -i %[1]s=VALUE, set it in the environment, or give a default: ${%[1]s:VALUE}", name)
+		if r.opts.LookupEnv == nil {
+			problem.Fix("pass -i %[1]s=VALUE, or give a default: ${%[1]s:VALUE}; a server shows jobs its environment only with --allow-env", name)
+		}
 	}
 	if outer, _, dotted := strings.Cut(name, "."); dotted && r.root.index[outer] != nil {
 		return problem.Fix("a dot is part of a key; did you mean %.80q?", strings.ReplaceAll(name, ".", "->"))
