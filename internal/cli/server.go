@@ -16,7 +16,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/culvert-sync/culvert/internal/diag"
-	"github.com/culvert-sync/culvert/internal/hocon"
 	"github.com/culvert-sync/culvert/internal/server"
 	"github.com/culvert-sync/culvert/internal/server/config"
 	"github.com/culvert-sync/culvert/internal/yamlfile"
@@ -151,17 +150,10 @@ func (args *serverArgs) readFiles() (err error) {
 }
 
 func readServerToken(path string) (string, error) {
-	token := os.Getenv(serverTokenVariable)
+	token, err := readSecret(path, serverTokenVariable)
 	_ = os.Unsetenv(serverTokenVariable) // so that not even --allow-env shows it to a job
-	if path != "" {
-		src, err := hocon.ReadFile(path)
-		if err != nil {
-			return "", diag.BadServerSetting.Errorf("--token-file: %w", err)
-		}
-		var problem *diag.Error
-		if token, problem = hocon.Text(path, src); problem != nil {
-			return "", diag.BadServerSetting.Errorf("--token-file: %s", problem.Message())
-		}
+	if err != nil {
+		return "", diag.BadServerSetting.Errorf("--token-file: %w", err).Fix("give a file with the token as its one line")
 	}
 	if token = strings.TrimSpace(token); path != "" && token == "" || strings.ContainsAny(token, "\r\n") {
 		return "", diag.BadServerSetting.Errorf("the token is empty, or has several lines").Fix("`openssl rand -hex 32` makes a good one")
