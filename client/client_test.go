@@ -30,13 +30,13 @@ func submit(t *testing.T, c *client.Client, text string) client.ID {
 	return must(c.Submit(t.Context(), client.Submission{Text: text})).ID
 }
 
-func refusal(t *testing.T, err error, status int) *client.Error {
+func refusal(t *testing.T, err error, status int) []client.Problem {
 	t.Helper()
 	e, ok := errors.AsType[*client.Error](err)
 	if !ok || e.StatusCode != status {
 		t.Fatalf("got %#v, want an *Error with status %d", err, status)
 	}
-	return e
+	return e.Problems
 }
 
 func TestJobIsStoppedRestoredAndCancelled(t *testing.T) {
@@ -70,7 +70,7 @@ func TestRefusalsCarryStatusAndProblems(t *testing.T) {
 	c, ctx := connect(t, client.Options{}), t.Context()
 	bad := client.Submission{Text: strings.Replace(batchJob, "Console", "Consol", 1)}
 	_, err := c.Submit(ctx, bad)
-	if p := refusal(t, err, http.StatusBadRequest).Problems[0]; p.Code != "UNKNOWN_PLUGIN" || p.Line != 3 || client.IsUnknownJob(err) {
+	if p := refusal(t, err, http.StatusBadRequest)[0]; p.Code != "UNKNOWN_PLUGIN" || p.Line != 3 || client.IsUnknownJob(err) {
 		t.Errorf("got %+v", p)
 	}
 	if must(c.Check(ctx, bad)).Valid || !must(c.CheckAndConnect(ctx, client.Submission{Text: batchJob})).Valid {
