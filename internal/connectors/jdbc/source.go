@@ -54,6 +54,8 @@ type sourceInput struct {
 	filter  string // where_condition
 	bounds  *sourceBounds
 	cursor  *sourceCursor
+	// used lists the columns that are read, in order. It is nil if all are.
+	used []int
 
 	// key is what it is cut by. It has no columns if there is nothing.
 	key split.Key

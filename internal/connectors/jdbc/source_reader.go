@@ -23,7 +23,7 @@ type sourceReader struct {
 // sourceReplaced counts the values of a column that one policy replaced.
 type sourceReplaced struct {
 	in            *sourceInput
-	column        int
+	column        string
 	why           string
 	count, logged int64
 }
@@ -45,6 +45,10 @@ func (r *sourceReader) Read(ctx context.Context, part connector.Split, send conn
 	if err != nil {
 		return err
 	}
+	selected := in.selected()
+	if in.used != nil {
+		rows.Columns = selected.Columns
+	}
 	query := rows.Select()
 	if in.query != "" && in.filter == "" && rows.Where == nil {
 		query.SQL = in.query + "\n" // inside another statement it could lose its order
@@ -53,15 +57,18 @@ func (r *sourceReader) Read(ctx context.Context, part connector.Split, send conn
 	var sent bool
 	var refused error // by send, which is no fault of the database
 	err = r.session.Try(ctx, in.scope, func(conn dialect.Conn) error {
-		into := dialect.NewReceiver(in.out, r.env.BatchRows, r.env.BatchBytes, func(b *table.Batch, bad []connector.BadRow) error {
+		into := dialect.NewReceiver(selected, r.env.BatchRows, r.env.BatchBytes, func(b *table.Batch, bad []connector.BadRow) error {
+			for i := range bad {
+				bad[i].Table = in.out
+			}
 			chunk := connector.Chunk{Bad: bad}
 			if sent = true; b.Rows > 0 {
-				chunk.Events = []table.Event{b}
+				chunk.Events = []table.Event{in.widen(b)}
 			}
 			refused = send(chunk)
 			return refused
 		})
-		into.Replaced = func(column int, why string) { r.tally(in, column, why).count++ }
+		into.Replaced = func(column int, why string) { r.tally(in, selected.Columns[column].Name, why).count++ }
 		if err := r.inSlice(ctx, conn, in, spec.Slice, func() error { return conn.Read(ctx, query, into) }); err != nil {
 			return err
 		}
@@ -116,7 +123,7 @@ func (r *sourceReader) inSlice(ctx context.Context, conn dialect.Conn, in *sourc
 	return checked()
 }
 
-func (r *sourceReader) tally(in *sourceInput, column int, why string) *sourceReplaced {
+func (r *sourceReader) tally(in *sourceInput, column, why string) *sourceReplaced {
 	for _, tally := range slices.Backward(r.replaced) {
 		if tally.in == in && tally.column == column && tally.why == why {
 			return tally
@@ -129,7 +136,7 @@ func (r *sourceReader) tally(in *sourceInput, column int, why string) *sourceRep
 
 func (t *sourceReplaced) log(log *slog.Logger, when string) {
 	t.logged = t.count
-	diag.Log(log, diag.ValuesReplaced.Warnf("%s, column %q: %s; this lane has replaced %d %s", t.in.label(), t.in.columns[t.column].Name, t.why, t.count, when))
+	diag.Log(log, diag.ValuesReplaced.Warnf("%s, column %q: %s; this lane has replaced %d %s", t.in.label(), t.column, t.why, t.count, when))
 }
 
 func (r *sourceReader) Close() error {
