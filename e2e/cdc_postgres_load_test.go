@@ -16,6 +16,8 @@ import (
 	"time"
 
 	"github.com/creack/pty"
+
+	"github.com/culvert-sync/culvert/internal/testkit/dbtest"
 )
 
 const accountRows = 4000
@@ -66,15 +68,17 @@ func (s *slotSite) awaitRows(p *process, table string, least int) {
 
 func TestPostgresCDCEndsEqualAfterKillsAndServerRestarts(t *testing.T) {
 	s := newPrivateSlotSite(t, "wal_sender_timeout=2s")
+	s.to = dbtest.Private(t, dbtest.Config{Kind: dbtest.KindPostgres})
 	s.accounts()
 	stop := s.churn()
 	// The limit makes the snapshot last longer than the sender's timeout.
-	s.job(slotEnv+"parallelism = 2, read_limit.rows_per_second = ${pace}, job.retry.times = 0", s.source("numbered named", "snapshot.split.size = 500"), s.sink(""))
+	s.job(slotEnv+"parallelism = 2, read_limit.rows_per_second = ${pace}, job.retry.interval.seconds = 1", s.source("numbered named", "snapshot.split.size = 500"), s.sink(""))
 	p := s.resume("-i", "pace=800")
 	s.awaitRows(p, "numbered", 1700)
 	p.kill()
 	p = s.resume("-i", "pace=800")
 	s.awaitRows(p, "named", 500)
+	s.check(s.to.Server.Restart())
 	s.check(s.from.Server.Restart())
 	s.awaitStreaming(p).kill()
 	for range 2 {
@@ -85,6 +89,8 @@ func TestPostgresCDCEndsEqualAfterKillsAndServerRestarts(t *testing.T) {
 	p = s.resume("-i", "pace=100000")
 	s.awaitSettled(p)
 	s.check(s.from.Server.Restart())
+	s.awaitSettled(p)
+	s.check(s.to.Server.Restart())
 	s.awaitSettled(p)
 	stop()
 	s.awaitCopy(p, "numbered named")

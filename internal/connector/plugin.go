@@ -123,6 +123,8 @@ type SinkEnv struct {
 	Amend bool
 	// Evolves is set if a source that feeds it does; see [SourceTraits.Evolves].
 	Evolves bool
+	// Changes says which change rows of such a source can reach it, by table.
+	Changes map[table.ID]Changes
 	// Decode fills a configuration from the sink's block, with t's placeholders
 	// in place. It reports whether the options are sound.
 	Decode func(t *table.Table, into option.Declarer) bool

@@ -41,6 +41,9 @@ type SourceTraits struct {
 	// one run to the next, and a batch has the columns that its table had at the time,
 	// which need not be the planned ones. One version of a table keeps one pointer.
 	Evolves bool
+	// Sparse is set if the job accepts that its sinks get nulls for the cells that
+	// UPDATE_BEFORE and DELETE rows lack. Transforms and keys need what they always do.
+	Sparse bool
 	// Staged keeps its unbounded splits from the lanes until Enumerate has returned in
 	// this run, so that it can first add and drain bounded ones, and then amend them.
 	Staged bool
@@ -185,6 +188,9 @@ type Chunk struct {
 	// Hurry asks for a checkpoint when the flush timer next fires, because the upstream
 	// can send no more until what it has sent has settled.
 	Hurry bool
+	// Echo marks rows that only take back what an earlier attempt may have left in a sink;
+	// see [ReaderEnv.Leaks]. Sinks that keep nothing past a checkpoint do not get them.
+	Echo bool
 }
 
 // Acknowledger is a [Reader] that tells its upstream what may be forgotten.

@@ -11,6 +11,9 @@ var (
 	CellsNotLogged = define("CELLS_NOT_LOGGED",
 		"A transform or sink needs cells that the database leaves out of its log for updated or deleted rows. Going on would lose deletes or write nulls.",
 		"Have the database log whole rows, as with `ALTER TABLE ... REPLICA IDENTITY FULL`, or write straight to a Jdbc sink by the table's key.")
+	ChangesNeedKey = define("CHANGES_NEED_KEY",
+		"Updates or deletes can reach a Jdbc sink that has no key for their table. Appended as rows, they would spoil the copy.",
+		"Keep the key in the transforms, or name one in `primary_keys`. For a log of all changes, add a `RowKindExtractor` or set `primary_keys = []`.")
 	ChangeSkipped = define("CHANGE_SKIPPED",
 		"Something in the source is not passed on, such as a schema change while `schema-changes.enabled` is false, or a column that the log does not carry.",
 		"Nothing, if the target can do without it. Otherwise follow the message.")

@@ -33,6 +33,7 @@ type lane struct {
 	earliest time.Time // of the next timed checkpoint, by min-pause
 	wanted   bool      // a checkpoint is to be taken as soon as the lane can
 	last     bool      // the source has no more for it
+	echo     bool      // the chunk in hand is a [connector.Chunk.Echo]
 }
 
 // writer is an open sink of a lane.
@@ -172,6 +173,7 @@ func (l *lane) take(ctx context.Context, it item) error {
 			return blame(l.source.Vertex, err)
 		}
 	}
+	l.echo = it.Echo
 	for _, e := range it.Events {
 		if b, ok := e.(*table.Batch); ok {
 			l.open.count(ledger.Read, l.source.Index, b)
@@ -209,9 +211,17 @@ func (l *lane) deliver(ctx context.Context, sink *job.Sink, e table.Event) error
 	if !ok {
 		return blame(sink.Vertex, l.change(ctx, w, e.(*table.Change)))
 	}
-	if column := b.Lacking(); column != "" && sink.MirrorKey(b.Table.ID) == nil {
-		return blame(sink.Vertex, diag.PartialRow.Errorf("a change to %s came without its column %q, and this sink needs whole rows", b.Table.ID, column).
-			Fix("set REPLICA IDENTITY FULL on the table, and restore the job with --resnapshot"))
+	if l.echo && w.next != "" {
+		return nil
+	}
+	if b.Unchanged != nil && sink.MirrorKey(b.Table.ID) == nil {
+		if sink.Sparse {
+			b = b.WithOldNulls()
+		}
+		if column := b.Lacking(); column != "" {
+			return blame(sink.Vertex, diag.PartialRow.Errorf("a change to %s came without its column %q, and this sink needs whole rows", b.Table.ID, column).
+				Fix("set REPLICA IDENTITY FULL on the table, and restore the job with --resnapshot"))
+		}
 	}
 	if err := l.step(ctx, Write, func() error { return w.Write(ctx, b) }); err != nil {
 		return blame(sink.Vertex, err)
@@ -225,7 +235,12 @@ func (l *lane) deliver(ctx context.Context, sink *job.Sink, e table.Event) error
 
 func (l *lane) change(ctx context.Context, w *writer, c *table.Change) error {
 	changer, ok := w.Writer.(connector.Changer)
-	if !ok {
+	switch {
+	case ok:
+	case len(c.Steps) == 1 && c.Afresh():
+		diag.Log(l.job.engine.Log, diag.ChangeSkipped.Warnf("%s is read afresh, and %s keeps its earlier rows", c.Before.ID, w.sink))
+		return nil
+	default:
 		return diag.SchemaChangeRefused.Errorf("the table %s changed, and this sink cannot follow", c.Before.ID)
 	}
 	return l.step(ctx, Change, func() error { return changer.Change(ctx, c) })

@@ -108,7 +108,7 @@ func (p *planner) source(ctx context.Context, b *block, native bool) *Source {
 	if !p.decode(b, nil, config) || !p.attempt(b, func() (err error) { impl, err = config.Plan(ctx, env); return err }) {
 		return source
 	}
-	source.Impl, source.Out.Tables = impl, known(impl.Tables())
+	source.Impl, source.Out.Tables, source.Out.changes = impl, known(impl.Tables()), sourceChanges(impl)
 	if impl.Traits().Single {
 		source.Lanes = 1
 	}
@@ -130,6 +130,9 @@ func (p *planner) transform(b *block) *Transform {
 	var impl connector.Transform
 	if p.decode(b, nil, config) && input != nil && p.attempt(b, func() (err error) { impl, err = config.Plan(input); return err }) {
 		transform.Impl, transform.Out.Tables = impl, known(impl.Tables())
+		if tracer, ok := impl.(connector.ChangeTracer); ok {
+			transform.Out.changes = tracer.Changes(inputChanges(b, input))
+		}
 	}
 	return transform
 }
@@ -186,15 +189,18 @@ func (p *planner) sink(ctx context.Context, b *block, sink *Sink) {
 			return
 		}
 	}
-	lanes, evolves := 0, false
+	lanes, evolves, strict := 0, false, false
 	for _, source := range p.plan.Sources {
 		if slices.Contains(source.Sinks, sink) {
 			lanes += source.Lanes
-			evolves = evolves || !sink.DeadLetter && source.Impl != nil && source.Impl.Traits().Evolves
+			if !sink.DeadLetter && source.Impl != nil && source.Impl.Traits().Evolves {
+				evolves, strict = true, strict || !source.Impl.Traits().Sparse
+			}
 		}
 	}
+	sink.Sparse = evolves && !strict
 	env := connector.SinkEnv{
-		Env: p.env(b, lanes), Index: b.Index, Tables: sink.Tables,
+		Env: p.env(b, lanes), Index: b.Index, Tables: sink.Tables, Changes: inputChanges(b, sink.Tables),
 		Direct: len(b.in) == 1 && b.in[0].From.Role == SourceRole, Amend: p.Replay != 0, Evolves: evolves,
 		Decode: func(t *table.Table, into option.Declarer) bool { return p.decode(b, t, into) },
 	}

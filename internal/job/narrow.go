@@ -61,7 +61,7 @@ func (s *Sink) uses() connector.Uses {
 	uses := connector.Uses{}
 	for _, t := range s.Tables {
 		key := s.MirrorKey(t.ID)
-		if key == nil {
+		if key == nil && !s.Sparse {
 			uses.AddAll(t, connector.Whole)
 			continue
 		}

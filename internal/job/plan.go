@@ -64,6 +64,8 @@ type Stream struct {
 	// Tables is nil if an offline plan could not learn them.
 	Tables []*table.Table
 	Edges  []Edge
+
+	changes map[table.ID]connector.Changes
 }
 
 // Edge leads from a stream to a transform or to a sink.
@@ -115,6 +117,8 @@ type Sink struct {
 	// Guarantee is the weakest of its own and its sources'.
 	Guarantee  connector.Guarantee
 	DeadLetter bool
+	// Sparse is set if all the logs that feed it are; see [connector.SourceTraits.Sparse].
+	Sparse bool
 }
 
 // Shape describes what stored state depends on: the mode, and which sinks each

@@ -66,6 +66,25 @@ func (b *Batch) Lacking() string {
 	return ""
 }
 
+// WithOldNulls returns the batch with plain nulls for the cells that its UPDATE_BEFORE and
+// DELETE rows lack, unless other rows lack some too.
+func (b *Batch) WithOldNulls() *Batch {
+	out := *b
+	out.Unchanged = make([][]bool, len(b.Unchanged))
+	lacks := false
+	for i, marks := range b.Unchanged {
+		for row, marked := range marks {
+			if kind := b.Kind(row); marked && kind != UpdateBefore && kind != Delete {
+				out.Unchanged[i], lacks = marks, true
+			}
+		}
+	}
+	if !lacks {
+		out.Unchanged = nil
+	}
+	return &out
+}
+
 // Size estimates the bytes of the batch's values.
 func (b *Batch) Size() int { return b.SizeOf(0, b.Rows) }
 

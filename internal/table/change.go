@@ -33,6 +33,14 @@ type Step struct {
 	Action Action
 	From   string
 	To     string
+	// Afresh marks a truncate that only makes way for a new snapshot of the table.
+	Afresh bool
+}
+
+// Afresh reports whether the change makes way for a new snapshot. A sink that cannot
+// remove rows lets that follow those it has.
+func (c *Change) Afresh() bool {
+	return slices.ContainsFunc(c.Steps, func(s Step) bool { return s.Afresh })
 }
 
 // Truncates reports whether the change removes all rows.

@@ -57,6 +57,7 @@ func (f *filterRowKind) passes(kind table.RowKind) bool {
 func (f *filterRowKind) Bind(in *table.Table) (*Binding, error) {
 	b := Pass(in)
 	b.KeepsRows = !f.passes(table.Delete)
+	b.Inserts = b.KeepsRows && !f.passes(table.UpdateBefore) && !f.passes(table.UpdateAfter)
 	if b.KeepsRows && !f.passes(table.UpdateBefore) {
 		b.Spares |= connector.Old
 	}
@@ -107,7 +108,7 @@ func (r *rowKindExtractor) Bind(in *table.Table) (*Binding, error) {
 	if r.form == fullForm {
 		names = longKinds
 	}
-	b.Adds, b.KeepsRows = connector.Whole, true
+	b.Adds, b.KeepsRows, b.Inserts = connector.Whole, true, true
 	b.Open = func(Reject) Apply {
 		return func(in *table.Batch, emit Emit) error {
 			out := b.Assemble(in, append(slices.Clip(in.Columns), kindNames(in, names)))

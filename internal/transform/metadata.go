@@ -53,7 +53,7 @@ func (m *metadata) Bind(in *table.Table) (*Binding, error) {
 	if err != nil {
 		return nil, err
 	}
-	b.Meta = read
+	b.Meta, b.Labels = read, slices.ContainsFunc(m.fields, func(f option.Entry) bool { return f.Key == rowKindKey })
 	b.Open = func(Reject) Apply {
 		return func(in *table.Batch, emit Emit) error {
 			computed := slices.Clip(in.Columns)

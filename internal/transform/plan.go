@@ -119,6 +119,21 @@ func unenforced(t *table.Table) *table.Table {
 
 func (s *stage) Tables() []*table.Table { return s.outputs }
 
+// Changes implements [connector.ChangeTracer].
+func (s *stage) Changes(in map[table.ID]connector.Changes) map[table.ID]connector.Changes {
+	out := map[table.ID]connector.Changes{}
+	for id, p := range s.inputs {
+		kind := in[id]
+		if p.Labels {
+			kind = min(kind, connector.LabelledChanges)
+		}
+		if p.Out != nil && !p.Inserts {
+			out[p.Out.ID] = max(out[p.Out.ID], kind)
+		}
+	}
+	return out
+}
+
 func (s *stage) Uses(out connector.Uses) connector.Uses {
 	uses := connector.Uses{}
 	for _, p := range s.inputs {
@@ -162,7 +177,14 @@ func (p planned) addUses(uses connector.Uses, out connector.Use) {
 }
 
 // chain is one transform after another.
-type chain struct{ first, rest connector.Transform }
+type chain struct {
+	first *stage
+	rest  connector.Transform
+}
+
+func (c chain) Changes(in map[table.ID]connector.Changes) map[table.ID]connector.Changes {
+	return c.rest.(connector.ChangeTracer).Changes(c.first.Changes(in))
+}
 
 func (c chain) Tables() []*table.Table { return c.rest.Tables() }
 

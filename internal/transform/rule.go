@@ -50,6 +50,8 @@ type Binding struct {
 	Adds, Spares connector.Need
 	// KeepsRows is set if the rule lets no row be deleted, so that a truncate vanishes too.
 	KeepsRows bool
+	// Inserts is set if only inserts come out, and Labels if a column tells each row's kind.
+	Inserts, Labels bool
 	// Open returns the function that one lane passes its batches through. It is nil if
 	// every row passes and every origin is [Same].
 	Open func(reject Reject) Apply

@@ -176,7 +176,7 @@ func TestMetadataStaysWithItsRowWhenOthersAreDropped(t *testing.T) {
 	batch := batchOf(in, `"{}"`, `"[1]"`)
 	batch.Meta = table.Meta{table.EventTime: batchOf(tableOf("t: n bigint"), "10", "20").Columns[0]}
 	first := mustPlan(t, `JsonPath { row_error_handle_way = SKIP, columns = [{ src_field = j, path = "$[0]", dest_field = j }] }`, in)
-	_, lines := pass(chain{first, mustPlan(t, `Metadata { metadata_fields { EventTime = at } }`, first.Tables()...)}, batch)
+	_, lines := pass(chain{first.(*stage), mustPlan(t, `Metadata { metadata_fields { EventTime = at } }`, first.Tables()...)}, batch)
 	if !slices.Equal(lines, []string{`"1"|20`}) {
 		t.Errorf("got %s", lines)
 	}

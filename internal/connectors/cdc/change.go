@@ -14,7 +14,7 @@ import (
 func (f *feed) Truncate(t *Captured) error {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	if !f.aside && strings.IndexByte(f.skipped, byte(truncate)) >= 0 {
+	if !f.aside && f.skips(truncate) {
 		diag.Log(f.lane.Log, diag.ChangeSkipped.Warnf("%s was truncated, and the job's settings skip that, so the target keeps its rows", t.in.name))
 		t.count++
 		return nil

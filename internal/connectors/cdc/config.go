@@ -38,7 +38,7 @@ type config struct {
 	startup, stop           string
 	splitSize               int
 	concurrent, exactlyOnce bool
-	strictOrder             bool
+	strictOrder, wholeRows  bool
 	reconnectFor            time.Duration
 
 	evolve           bool
@@ -88,6 +88,9 @@ func (c *config) Declare(s *option.Set) {
 	s.Duration(&c.settings.ConnectTimeout, time.Millisecond, "connect.timeout.ms", "The longest wait for a connection; 30000 if neither this nor the URL says.").Min(0)
 	s.Duration(&c.reconnectFor, time.Millisecond, "reconnect.timeout.ms", "How long to keep trying to reach a server that has gone away, before that counts as a failure of the job.").
 		Default("3600000").Min(0)
+	if name := c.dialect.SparseOption; name != "" {
+		s.Bool(&c.wholeRows, name, "If false, a sink that does not write by key gets nulls for what the log lacks of an old row. Whole rows are asked for only where the job needs them.").Default("true")
+	}
 	c.own.Declare(s)
 
 	s.Harmless("driver", "Culvert has its own drivers.")

@@ -32,6 +32,8 @@ type Dialect struct {
 	// Doubts is set if a [Sight] may have a Doubt, so that exactly_once must hold each
 	// chunk in memory.
 	Doubts bool
+	// SparseOption, if any, names the option that is false if sinks may get incomplete old rows.
+	SparseOption string
 	// FullRows says how to make the log hold every cell of a table's changed rows.
 	FullRows func(id table.ID) string
 	New      func() Config

@@ -1,6 +1,7 @@
 package cdc
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"maps"
@@ -67,7 +68,7 @@ func (e *enumerator) newSnapshot(in *input) *snapshot {
 	return &snapshot{Round: e.state.Rounds, Generation: e.pool.Generation(), Version: in.planned}
 }
 
-// load reads the log's split, and forgets the tables that have left the job.
+// load reads the log's split, and notes which tables have left the job.
 func (e *enumerator) load(ctx context.Context) error {
 	log, err := e.pool.Find(ctx, logSplit)
 	if err != nil {
@@ -81,9 +82,25 @@ func (e *enumerator) load(ctx context.Context) error {
 	}
 	e.spec, e.position, err = decodeLog(log.Spec, log.Position)
 	e.position.Shapes = nil
-	maps.DeleteFunc(e.spec.Tables, func(name string, _ *followed) bool { return e.byName[name] == nil })
-	maps.DeleteFunc(e.state.Pending, func(name string, _ *snapshot) bool { return e.byName[name] == nil })
-	return err
+	if err != nil {
+		return err
+	}
+	if e.state.Left == nil {
+		e.state.Left = map[string]*table.Table{}
+	}
+	for name, t := range e.spec.Tables {
+		if e.byName[name] == nil {
+			e.state.Left[name] = t.out()
+			delete(e.spec.Tables, name)
+		}
+	}
+	for name, p := range e.state.Pending {
+		if e.byName[name] == nil {
+			e.state.Left[name] = cmp.Or(p.Clear, p.Version.Table)
+			delete(e.state.Pending, name)
+		}
+	}
+	return nil
 }
 
 func (e *enumerator) store(ctx context.Context) error {
@@ -98,15 +115,12 @@ func (e *enumerator) begin(ctx context.Context) error {
 	for _, in := range e.inputs {
 		// A table that is read afresh gets that once in a run, however often this is retried.
 		var version *Version
-		var known *table.Table
 		var generation int64
+		known := e.state.Left[in.name]
 		if t := e.spec.Tables[in.name]; t != nil {
 			version, known, generation = t.Version, t.out(), t.Generation
 		} else if p := e.state.Pending[in.name]; p != nil {
-			version, known, generation = p.Version, p.Version.Table, p.Generation
-			if p.Clear != nil {
-				known = p.Clear
-			}
+			version, known, generation = p.Version, cmp.Or(p.Clear, p.Version.Table), p.Generation
 		}
 		if version != nil && (!in.resnapshot || generation == e.pool.Generation()) {
 			kept = append(kept, version)
@@ -114,13 +128,15 @@ func (e *enumerator) begin(ctx context.Context) error {
 		}
 		p := e.newSnapshot(in)
 		switch {
-		case !in.resnapshot:
-			p.Cut = e.startup != Initial
-		case e.envelope == nil && known == nil:
-			p.Clear = in.planned.Table
-		case e.envelope == nil:
-			p.Clear = known
+		case !in.resnapshot && e.startup != Initial:
+			if p.Cut = true; known != nil {
+				diag.Log(e.env.Log, diag.ChangeSkipped.Warnf("%s is back in the job, and its target lacks the changes since it left", in.name).
+					Fix("resume the job with --resnapshot %s", in.name))
+			}
+		case e.envelope == nil && (in.resnapshot || known != nil):
+			p.Clear = cmp.Or(known, in.planned.Table)
 		}
+		delete(e.state.Left, in.name)
 		delete(e.spec.Tables, in.name)
 		delete(e.position.Passed, in.name)
 		e.state.Pending[in.name], fresh = p, append(fresh, in)
@@ -300,10 +316,14 @@ func (e *enumerator) note(chunk connector.Split) error {
 	case end.View == "":
 		end.View = p.Since
 	}
-	if n := len(t.Parts); n > 0 && t.Parts[n-1].View == end.View {
+	next := part{UpTo: spec.Range.UpTo, View: end.View}
+	if end.Echoes {
+		next.Since = p.Since
+	}
+	if n := len(t.Parts); n > 0 && t.Parts[n-1].View == next.View && t.Parts[n-1].Since == next.Since {
 		t.Parts = t.Parts[:n-1]
 	}
-	t.Key, t.Parts = spec.Range.Key, append(t.Parts, part{UpTo: spec.Range.UpTo, View: end.View})
+	t.Key, t.Parts = spec.Range.Key, append(t.Parts, next)
 	return nil
 }
 

@@ -34,6 +34,7 @@ type feed struct {
 	filling     []*Captured // those whose builders hold rows
 	ready       connector.Chunk
 	rows, bytes int
+	echo        bool // the rows are echoes
 	// due is set if the next position is to be sent at once.
 	due    bool
 	moved  bool // the position is newer than the last one sent
@@ -203,6 +204,7 @@ func (f *feed) queue(t *Captured, b *table.Batch) {
 func (f *feed) flush(withPosition bool) error {
 	f.seal()
 	chunk := f.ready
+	chunk.Echo = f.echo
 	f.ready, f.rows, f.bytes, f.due = connector.Chunk{}, 0, 0, !withPosition
 	if withPosition {
 		chunk.Position, f.moved, f.sentAt = encode(f.here()), false, time.Now()

@@ -21,12 +21,23 @@ type filter struct {
 type viewedPart struct {
 	upTo []split.Value
 	view View
+	// since is nil unless what view holds beyond it is echoed.
+	since View
 }
 
 type run struct {
 	upTo []split.Value
-	seen bool
+	fate fate
 }
+
+// fate is what becomes of a change.
+type fate uint8
+
+const (
+	passOn   fate = iota // the snapshot does not hold it
+	echoOnly             // it does, but a sink may have the row from before it
+	leaveOut             // it does
+)
 
 // newFilter returns nil for a table whose every change is wanted.
 func newFilter(db Database, t *followed) (*filter, error) {
@@ -39,7 +50,13 @@ func newFilter(db Database, t *followed) (*filter, error) {
 		if err != nil || i < len(t.Parts)-1 && (len(p.UpTo) != len(t.Key) || len(t.Key) == 0) {
 			return nil, split.Damaged("split")
 		}
-		f.parts = append(f.parts, viewedPart{p.UpTo, view})
+		next := viewedPart{upTo: p.UpTo, view: view}
+		if p.Since != "" {
+			if next.since, err = db.ParseView(p.Since); err != nil {
+				return nil, split.Damaged("split")
+			}
+		}
+		f.parts = append(f.parts, next)
 	}
 	return f, nil
 }
@@ -48,34 +65,42 @@ func newFilter(db Database, t *followed) (*filter, error) {
 func (f *filter) open(tx *Tx) (past bool) {
 	f.runs, past = f.runs[:0], true
 	for _, p := range f.parts {
-		verdict := p.view.Holds(tx)
-		past = past && verdict == Past
-		if n := len(f.runs); n > 0 && f.runs[n-1].seen == (verdict == Seen) {
+		verdict, what := p.view.Holds(tx), leaveOut
+		switch past = past && verdict == Past; {
+		case verdict != Seen:
+			what = passOn
+		case p.since != nil && p.since.Holds(tx) != Seen:
+			what = echoOnly
+		}
+		if n := len(f.runs); n > 0 && f.runs[n-1].fate == what {
 			f.runs[n-1].upTo = p.upTo
 		} else {
-			f.runs = append(f.runs, run{p.upTo, verdict == Seen})
+			f.runs = append(f.runs, run{p.upTo, what})
 		}
 	}
 	return past
 }
 
-func (f *filter) seenByAll() bool { return len(f.runs) == 1 && f.runs[0].seen }
+func (f *filter) seenByAll() bool { return len(f.runs) == 1 && f.runs[0].fate == leaveOut }
 
-// seen reports whether the part that holds a row had seen the open transaction. Where
-// that is unknown, or only the server could tell and the job allows repeats, it had not.
-func (f *feed) seen(t *Captured, row Image) (bool, error) {
+// fateOf asks the part that holds a row about the open transaction. Where that part is
+// unknown, or only the server could tell and the job allows repeats, the change is passed.
+func (f *feed) fateOf(t *Captured, row Image) (fate, error) {
 	runs, columns := t.filter.runs, t.Version.Table
+	if len(runs) == 1 {
+		return runs[0].fate, nil
+	}
 	key, value := make([]table.Column, len(t.filter.key)), make([]split.Value, len(t.filter.key))
 	for i, name := range t.filter.key {
 		at := columns.Index(name)
 		if at < 0 || !row.Has(at) {
-			return false, nil
+			return passOn, nil
 		}
 		key[i], value[i] = columns.Columns[at], split.Value(row.AppendText(f.scratch[:0], at))
 	}
 	local := !slices.ContainsFunc(key, func(c table.Column) bool { return !ordersLocally(columns, c) })
 	if !local && !f.exactlyOnce {
-		return false, nil
+		return passOn, nil
 	}
 	low, high := 0, len(runs)-1
 	for low < high {
@@ -87,7 +112,7 @@ func (f *feed) seen(t *Captured, row Image) (bool, error) {
 				return err
 			})
 			if err != nil {
-				return false, t.in.blame(err)
+				return passOn, t.in.blame(err)
 			}
 		}
 		if above {
@@ -96,7 +121,7 @@ func (f *feed) seen(t *Captured, row Image) (bool, error) {
 			high = middle
 		}
 	}
-	return runs[low].seen, nil
+	return runs[low].fate, nil
 }
 
 // ordersLocally reports whether compareKeys orders a column's values as the server does.

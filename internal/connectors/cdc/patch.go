@@ -47,10 +47,10 @@ func (c *chunkReader) patch(ctx context.Context, version *Version, doubt Range) 
 	// To the feed, the rows on both sides of the chunk have seen everything.
 	within := &filter{key: c.spec.Range.Key}
 	if after := c.spec.Range.After; after != nil {
-		within.parts = append(within.parts, viewedPart{after, always(Seen)})
+		within.parts = append(within.parts, viewedPart{upTo: after, view: always(Seen)})
 	}
-	if within.parts = append(within.parts, viewedPart{c.spec.Range.UpTo, always(Unseen)}); c.spec.Range.UpTo != nil {
-		within.parts = append(within.parts, viewedPart{nil, always(Seen)})
+	if within.parts = append(within.parts, viewedPart{upTo: c.spec.Range.UpTo, view: always(Unseen)}); c.spec.Range.UpTo != nil {
+		within.parts = append(within.parts, viewedPart{view: always(Seen)})
 	}
 	f.capture(c.in, shape{Version: &own}, within)
 	doubt.Aside, doubt.Lane = true, c.lane.Lane

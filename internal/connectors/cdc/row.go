@@ -3,7 +3,6 @@ package cdc
 import (
 	"bytes"
 	"slices"
-	"strings"
 
 	"github.com/culvert-sync/culvert/internal/connector"
 	"github.com/culvert-sync/culvert/internal/connectors/jdbc/dialect"
@@ -70,12 +69,36 @@ func (f *feed) Row(t *Captured, r *Row) error {
 }
 
 func (f *feed) write(t *Captured, r *Row) error {
-	if !f.aside && strings.IndexByte(f.skipped, byte(r.Op)) >= 0 {
+	if !f.aside && f.skips(r.Op) {
 		return nil
 	}
-	before, after, err := f.unseen(t, r)
-	if err != nil || before == nil && after == nil {
+	// An update with no old image has its new one for both.
+	before, after := r.Before, r.After
+	if r.Op == Update && before == nil {
+		before = after
+	}
+	old, now, err := f.fates(t, r)
+	if err != nil {
 		return err
+	}
+	if old != now {
+		if err := f.writeImages(t, r, before, nil, old); err != nil {
+			return err
+		}
+		before = nil
+	}
+	return f.writeImages(t, r, before, after, now)
+}
+
+func (f *feed) writeImages(t *Captured, r *Row, before, after Image, what fate) error {
+	if what == leaveOut {
+		return nil
+	}
+	if echo := what == echoOnly; echo != f.echo {
+		if err := f.flush(false); err != nil {
+			return err
+		}
+		f.echo = echo
 	}
 	if !t.checked {
 		if err := f.meets(t.in, t.Version); err != nil {
@@ -102,29 +125,21 @@ func (f *feed) write(t *Captured, r *Row) error {
 	return nil
 }
 
-// unseen returns the images of a change that the snapshot does not hold. An update with
-// no old image has its new one for both.
-func (f *feed) unseen(t *Captured, r *Row) (before, after Image, err error) {
-	if before, after = r.Before, r.After; r.Op == Update && before == nil {
-		before = after
+// fates says what becomes of the two images of a change. They differ only if it takes
+// the row to another part of the snapshot.
+func (f *feed) fates(t *Captured, r *Row) (old, now fate, err error) {
+	switch {
+	case t.filter == nil:
+		return passOn, passOn, nil
+	case r.After == nil:
+		old, err = f.fateOf(t, r.Before)
+		return old, old, err
 	}
-	if t.filter == nil || len(t.filter.runs) < 2 {
-		return before, after, nil
+	now, err = f.fateOf(t, r.After)
+	if old = now; err == nil && r.Before != nil && f.rekeyed(t, r.Before, r.After) {
+		old, err = f.fateOf(t, r.Before)
 	}
-	var beforeSeen, afterSeen bool
-	if after != nil {
-		afterSeen, err = f.seen(t, after)
-	}
-	if beforeSeen = afterSeen; err == nil && r.Before != nil && (after == nil || f.rekeyed(t, before, after)) {
-		beforeSeen, err = f.seen(t, before)
-	}
-	if beforeSeen {
-		before = nil
-	}
-	if afterSeen {
-		after = nil
-	}
-	return before, after, err
+	return old, now, err
 }
 
 func (f *feed) rekeyed(t *Captured, before, after Image) bool {

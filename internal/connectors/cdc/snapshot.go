@@ -44,9 +44,7 @@ func (r *reader) Read(ctx context.Context, part connector.Split, send connector.
 	case in == nil || in.resnapshot && spec.Clear == nil && spec.Generation < r.lane.Epoch.Generation:
 		return send(connector.Chunk{Position: encode(chunkEnd{Unread: true})})
 	case spec.Clear != nil:
-		change := &table.Change{Before: in.intern(spec.Clear), After: in.intern(spec.Table), Steps: []table.Step{{Action: table.Truncate}}}
-		change.Steps = append(change.Steps, stepsByName(change.Before, change.After)...)
-		return send(connector.Chunk{Events: []table.Event{change}, Position: encode(chunkEnd{})})
+		return send(connector.Chunk{Events: r.clearing(in, spec), Position: encode(chunkEnd{})})
 	}
 	report := connector.Report{Phase: "snapshot", Position: part.ID}
 	r.lane.Report(report)
@@ -62,9 +60,27 @@ func (r *reader) Read(ctx context.Context, part connector.Split, send connector.
 	// An earlier attempt may have left rows of this chunk in a sink, and only the log can
 	// remove those that have been deleted since. So all of it is replayed for them.
 	if r.lane.Leaks && (r.lane.Epoch.Attempt > 1 || r.lane.Epoch.Generation != spec.Generation) && keyOf(spec.Table) != nil {
-		end.View = ""
+		if end.Echoes = r.exactlyOnce; !end.Echoes {
+			end.View = ""
+		}
 	}
 	return send(connector.Chunk{Position: encode(end), Progress: part.Size})
+}
+
+// clearing makes a table's targets ready for a new snapshot. A job that skips truncates
+// skips this one too, unless this very run asked for it: that is the way past a sink
+// which refuses it.
+func (r *reader) clearing(in *input, spec chunkSpec) []table.Event {
+	change := &table.Change{Before: in.intern(spec.Clear), After: in.intern(spec.Table)}
+	if r.skips(truncate) && !in.resnapshot {
+		diag.Log(r.lane.Log, diag.ChangeSkipped.Warnf("%s is read afresh, and the job's settings skip truncates, so the target keeps its earlier rows", in.name))
+	} else {
+		change.Steps = []table.Step{{Action: table.Truncate, Afresh: true}}
+	}
+	if change.Steps = append(change.Steps, stepsByName(change.Before, change.After)...); change.Steps == nil {
+		return nil
+	}
+	return []table.Event{change}
 }
 
 // chunkReader reads one chunk.

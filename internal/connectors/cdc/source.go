@@ -65,6 +65,8 @@ func (in *input) intern(t *table.Table) *table.Table {
 	return t
 }
 
+func (s *source) skips(op Op) bool { return strings.IndexByte(s.skipped, byte(op)) >= 0 }
+
 func (s *source) relation(t *table.Table) split.Relation {
 	return split.Relation{Syntax: s.server, From: s.server.Table(t.ID), Columns: t.Columns}
 }
@@ -83,6 +85,7 @@ func (s *source) Tables() []*table.Table {
 func (s *source) Traits() connector.SourceTraits {
 	traits := connector.SourceTraits{
 		Guarantee: connector.ExactlyOnce, Unbounded: s.follows && s.stop == Never, Staged: s.follows, Evolves: s.follows && s.envelope == nil,
+		Sparse: s.dialect.SparseOption != "" && !s.wholeRows,
 	}
 	if s.follows && s.startup == Initial && !s.exactlyOnce {
 		traits.Guarantee = connector.Idempotent

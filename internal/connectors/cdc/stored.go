@@ -20,6 +20,8 @@ type state struct {
 	Rounds int `json:"rounds,omitempty"`
 	// Pending holds the snapshots whose tables have not joined the log yet.
 	Pending map[string]*snapshot `json:"pending,omitempty"`
+	// Left holds the tables that have left the job, as the sinks last knew them.
+	Left map[string]*table.Table `json:"left,omitempty"`
 }
 
 // snapshot is how far one reading of one table has got.
@@ -51,6 +53,8 @@ type chunkSpec struct {
 type chunkEnd struct {
 	// View is empty if the rows are not known to hold more than the snapshot's Since.
 	View string `json:"view,omitempty"`
+	// Echoes is set if an earlier attempt may have left other rows of the chunk in a sink.
+	Echoes bool `json:"echoes,omitempty"`
 	// Unread is set if the table has lost columns of the chunk, or has left the job.
 	Unread bool `json:"unread,omitempty"`
 }
@@ -75,6 +79,8 @@ type followed struct {
 type part struct {
 	UpTo []split.Value `json:"upTo,omitempty"`
 	View string        `json:"view"`
+	// Since, if set, is an earlier view. The changes between the two are sent as echoes.
+	Since string `json:"since,omitempty"`
 }
 
 // shape is what the log can change about a table.

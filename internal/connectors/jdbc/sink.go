@@ -85,6 +85,7 @@ func (s *sink) configure(env connector.SinkEnv, dialects []dialect.Dialect) bool
 		}
 		t := newTarget(from, c, s.server, env.Evolves)
 		if sound = sound && t != nil; t != nil {
+			t.expect(env.Changes[from.ID])
 			s.add(t)
 			writers[t.name()]++
 		}
@@ -214,7 +215,7 @@ func (t *target) doWithoutConstraint() {
 	c := t.config
 	problem := diag.TableMismatch.Warnf("%s has no unique constraint on the key, so rows are replaced by a delete and an insert", t.name()).
 		Fix("add the constraint, which is much faster")
-	if t.method = replacing; !c.options.Has("primary_keys") && !t.evolves {
+	if t.method = replacing; !c.options.Has("primary_keys") && t.changes == connector.OnlyInserts {
 		t.method, t.key = appending, nil
 		problem = diag.TableMismatch.Warnf("%s has no unique constraint on the key of %s, so rows are appended", t.name(), t.from.ID).
 			Fix("add the constraint to upsert, or set primary_keys = [] to say that this is meant")

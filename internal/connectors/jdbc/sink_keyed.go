@@ -7,6 +7,8 @@ import (
 	"strings"
 
 	"github.com/culvert-sync/culvert/internal/connectors/jdbc/dialect"
+	"github.com/culvert-sync/culvert/internal/diag"
+	"github.com/culvert-sync/culvert/internal/format/cast"
 	"github.com/culvert-sync/culvert/internal/table"
 )
 
@@ -15,7 +17,7 @@ func (l *load) delete(ctx context.Context, b *table.Batch) error {
 }
 
 // update sets the cells that rows give, with one statement for each set of columns.
-// A row that is not there stays away: the log is then behind a snapshot that saw it go.
+// A row that is not there stays away, since its other cells are unknown.
 func (l *load) update(ctx context.Context, b *table.Batch) error {
 	groups, given := map[string][]int{}, make([]byte, len(b.Columns))
 	var order []string
@@ -44,6 +46,43 @@ func (l *load) update(ctx context.Context, b *table.Batch) error {
 		sql := fmt.Sprintf("UPDATE %s SET %s WHERE %s", s.Table(b.Table.ID), s.equal(rows, columns, ", "), s.equal(rows, l.binding.keys, " AND "))
 		if err := l.session.conn.Each(ctx, sql, s.params); err != nil {
 			return err
+		}
+	}
+	return l.warnOfAbsent(ctx, b)
+}
+
+// warnOfAbsent says once that an update found no row. It can tell for keys of whole
+// numbers and text.
+func (l *load) warnOfAbsent(ctx context.Context, b *table.Batch) error {
+	const rowsPerQuery = 100
+	server, keys := l.writer.server, l.binding.keys
+	unspellable := func(i int) bool {
+		c := b.Table.Columns[i]
+		return !server.Orderable(c) || c.Type.Kind != table.String && (c.Type.Kind < table.TinyInt || c.Type.Kind > table.BigInt)
+	}
+	if !l.evolves || slices.ContainsFunc(keys, unspellable) {
+		return nil
+	}
+	for from := 0; from < b.Rows && !l.missed; from += rowsPerQuery {
+		var q dialect.Query
+		var rows []string
+		for row := from; row < min(from+rowsPerQuery, b.Rows); row++ {
+			var equal []string
+			for _, i := range keys {
+				c := &b.Table.Columns[i]
+				q.Params = append(q.Params, dialect.Param{Text: string(cast.NewFormatter(c.Type)(nil, b.Columns[i], row)), Of: c})
+				equal = append(equal, server.Quote(c.Name)+" = "+server.Bound(len(q.Params), *c))
+			}
+			rows = append(rows, strings.Join(equal, " AND "))
+		}
+		q.SQL = "SELECT 1 FROM " + server.Table(b.Table.ID) + " WHERE " + strings.Join(rows, " OR ")
+		found, err := l.session.conn.Values(ctx, q, []table.Column{{Name: "one", Type: table.Of(table.Int)}})
+		if err != nil {
+			return err
+		}
+		if l.missed = len(found) < len(rows); l.missed {
+			diag.Log(l.writer.log, diag.ChangeSkipped.Warnf("%s lacks a row that was updated in %s, so that update was skipped", l.name(), l.from.ID).
+				Fix("that is harmless if the row was deleted during the snapshot; otherwise resume the job with --resnapshot %s", l.from.ID))
 		}
 	}
 	return nil

@@ -34,8 +34,9 @@ type load struct {
 	linked bool
 	// wary counts the writes to come that do not try plain inserts, since those have
 	// met a key that is there already.
-	wary   int
-	warned bool
+	wary int
+	// warned and missed are set once it has told of appended changes, and of an update of no row.
+	warned, missed bool
 
 	batches   []*table.Batch
 	arrived   *table.Batch // the batches as one
@@ -124,7 +125,11 @@ func (l *load) convert(ctx context.Context) error {
 		l.converted = l.arrived.Select(l.arrived.Table.Select(l.statement.columns), l.statement.columns)
 		return nil
 	}
-	if l.method == appending && l.arrived.Kinds != nil && !l.warned {
+	if l.needsKey() && slices.ContainsFunc(l.arrived.Kinds, func(kind table.RowKind) bool { return kind != table.Insert }) {
+		return diag.ChangesNeedKey.Errorf("a row of %s was updated or deleted, and there is no key to find it by in %s", l.from.ID, l.name()).
+			Fix("%s; then resume the job", keyRemedies)
+	}
+	if l.method == appending && l.arrived.Kinds != nil && l.changes == connector.OnlyInserts && !l.warned {
 		l.warned = true
 		diag.Log(l.writer.log, diag.ChangesAppended.Warnf("updates and deletes of %s are appended to %s", l.from.ID, l.name()).Fix("set primary_keys to apply them"))
 	}

@@ -321,10 +321,16 @@ func TestTablesWithForeignKeysAreWrittenInTheOrderOfTheLog(t *testing.T) {
 	})
 }
 
-func TestChangesOfATableWithoutAKeyAreAppended(t *testing.T) {
+func TestChangesOfATableWithoutAKeyAreAppendedOnRequest(t *testing.T) {
 	notes := keyed("notes", "id int", "v text")
 	notes.PrimaryKey = nil
 	m := newMirror(t, dbtest.SQLite(t), "", notes)
+	m.write(notes, "+I 1 a")
+	m.expect("SELECT v FROM notes", "a")
+	m.write(notes, "-D 1 a")
+	says(t, m.tryCommit(), "no key to find it by")
+
+	m = newMirror(t, dbtest.SQLite(t), "primary_keys = []", notes)
 	if key := m.sink.(connector.Mirror).MirrorKey(notes.ID); key != nil {
 		t.Errorf("the key is %v", key)
 	}

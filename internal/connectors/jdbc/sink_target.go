@@ -49,6 +49,8 @@ type target struct {
 	shared bool
 	// evolves is set if from is only the newest version of the table.
 	evolves bool
+	// changes says whether updates and deletes of such a table can arrive.
+	changes connector.Changes
 }
 
 func (t *target) name() table.ID { return t.shape.ID }
@@ -93,6 +95,34 @@ func newTarget(from *table.Table, c *sinkConfig, server dialect.Server, evolves 
 		t.method = upserting
 	}
 	return t
+}
+
+// expect notes which change rows can arrive, and objects if they would pass for new rows.
+// A table that never had a key may well get only inserts, so it is stopped at the first other.
+func (t *target) expect(changes connector.Changes) {
+	if t.changes = changes; !t.needsKey() {
+		return
+	}
+	problem := diag.ChangesNeedKey.Errorf("%s reaches the sink without its key, so its updates and deletes cannot be applied to %s", t.from.ID, t.name()).
+		Fix("keep the key's columns in the transforms, or %s", keyRemedies)
+	if changes == connector.KeylessChanges {
+		problem = diag.ChangesNeedKey.Warnf("%s has no key, so its first update or delete will stop the job", t.from.ID).Fix("%s", keyRemedies)
+	}
+	t.config.options.Report("primary_keys", problem)
+}
+
+const keyRemedies = "name a key in primary_keys; to append every change as a row, add a RowKindExtractor transform or set primary_keys = []"
+
+// keepsLog reports whether the job means every change to become a row of the target.
+func (t *target) keepsLog() bool {
+	c := t.config
+	asked := t.changes == connector.LabelledChanges || c.copyOnly || c.options.Has("primary_keys") && len(c.keys) == 0
+	return t.method == appending && t.changes != connector.OnlyInserts && asked
+}
+
+// needsKey reports whether changes can arrive that the target has no way to take.
+func (t *target) needsKey() bool {
+	return t.method == appending && t.changes != connector.OnlyInserts && !t.keepsLog()
 }
 
 // finishShape gives the shape its names and keys, once the key is chosen.

@@ -39,6 +39,7 @@ func Source() connector.SourcePlugin {
 		StopModes:    []string{latest},
 		Connector:    "postgresql",
 		ServerName:   "postgres_cdc_source",
+		SparseOption: "require-replica-identity-full",
 		FullRows:     func(id table.ID) string { return "run " + identityFull(id) },
 		New:          func() cdc.Config { return &config{} },
 	})
@@ -54,7 +55,6 @@ func (c *config) Declare(s *option.Set) {
 	s.String(&c.slot, "slot.name", "The replication slot, which is created if there is none. Each job needs its own.").Default("seatunnel")
 	s.Harmless("decoding.plugin.name", "The log is always read through `pgoutput`.")
 	s.Harmless("schema-names", "The names of the tables say which schemas are read.").Alias("schema-name")
-	s.Harmless("require-replica-identity-full", "It is required only where the job needs whole rows.")
 	s.Harmless("server-time-zone", "A `timestamptz` is read as an instant.")
 }
 

@@ -1,0 +1,21 @@
+package connector
+
+import "github.com/culvert-sync/culvert/internal/table"
+
+// Changes says whether the rows of a table can be the updates and deletes of a log, and
+// what tells them apart. Where tables merge, the highest counts.
+type Changes uint8
+
+// The values, from the least to the most that they ask of a sink.
+const (
+	OnlyInserts     Changes = iota
+	LabelledChanges         // a column says what kind each row is, so appending them gives a log
+	KeylessChanges          // the source has no key for them
+	KeyedChanges            // the source has one, which a transform may have dropped
+)
+
+// ChangeTracer is a [Transform] that says what becomes of change rows. Any other is
+// taken to give only inserts.
+type ChangeTracer interface {
+	Changes(in map[table.ID]Changes) map[table.ID]Changes
+}
