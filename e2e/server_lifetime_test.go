@@ -13,8 +13,6 @@ import (
 	"github.com/culvert-sync/culvert/client"
 )
 
-const pacedRows = 400_000
-
 // pacedStream writes its ids to "out", at a rate that keeps it busy.
 func pacedStream(rows, rate int) string {
 	return fmt.Sprintf(`env { job.mode = STREAMING, checkpoint.interval = 200, read_limit.rows_per_second = %d }
@@ -22,9 +20,11 @@ func pacedStream(rows, rate int) string {
 		sink { LocalFile { path = out, file_format_type = parquet } }`, rate, numbered(rows))
 }
 
+func committedRowsOf(j client.Job) int64 { return j.Counts[len(j.Counts)-1].CommittedRows }
+
 func (s *server) awaitCommitted(id client.ID, rows int64) client.Job {
 	s.Helper()
-	return s.awaitJob(id, func(j client.Job) bool { return j.Counts[len(j.Counts)-1].CommittedRows >= rows })
+	return s.awaitJob(id, func(j client.Job) bool { return committedRowsOf(j) >= rows })
 }
 
 func TestServerStopsGracefullyAndItsJobsResume(t *testing.T) {
@@ -69,7 +69,7 @@ func TestThousandsOfSmallJobsLeaveNothingBehindAndAStreamSurvivesAKill(t *testin
 	const warmUp, smallJobs, atOnce = 400, 2000, 20
 	d := newDesk(t)
 	s := d.serve()
-	stream := s.submit(pacedStream(pacedRows, 20_000))
+	stream := s.submit(pacedStream(1_000_000_000, 2000))
 	usage := func(jobs int) (memory uint64, files int32) {
 		for range jobs / atOnce {
 			var ids [atOnce]client.ID
@@ -93,8 +93,9 @@ func TestThousandsOfSmallJobsLeaveNothingBehindAndAStreamSurvivesAKill(t *testin
 		t.Error("the server has grown")
 	}
 
+	before, killed := committedRowsOf(s.awaitCommitted(stream, 1)), s.cmd
 	s.restart()
-	s.awaitCommitted(stream, pacedRows)
-	s.stop()
-	d.expectIDs("out/*.parquet", pacedRows)
+	t.Logf("the killed server took %s of CPU", killed.ProcessState.UserTime()+killed.ProcessState.SystemTime())
+	s.awaitCommitted(stream, before+2000)
+	d.expectIDs("out/*.parquet", int(committedRowsOf(s.jobAt("POST", "/api/v1/jobs/"+stream.String()+"/savepoint", ""))))
 }
