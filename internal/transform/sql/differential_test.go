@@ -163,15 +163,19 @@ func TestDecimalArithmeticAgreesWithFractions(t *testing.T) {
 		columns := tableOf(fmt.Sprintf(`a = "decimal(%d, %d)", b = "decimal(%d, %d)"`, p, s, q, u))
 		for _, op := range "+-*/%<" {
 			transform := must(plan(fmt.Sprintf("select a %c b from t", op), columns))
+			result := transform.Tables()[0].Columns[0].Type
+			if op != '/' && op != '<' && p+q < table.NarrowPrecision && (result.Scale < max(s, u) || op == '*' && result.Scale != s+u) {
+				t.Fatalf("%c in %s gives %s, which must round", op, columns.RowType(), result)
+			}
 			for range 20 {
 				a, b := number(p, s), number(q, u)
-				got, want := "fails", exactly(op, fraction(a), fraction(b), max(p, q), max(s, u))
+				got, want := "fails", exactly(op, fraction(a), fraction(b), result.Precision, result.Scale)
 				if out := pass(transform, batchOf(columns, `"`+a+`", "`+b+`"`)); out.bad == nil {
 					if got = out.rows()[0]; op != '<' {
 						got = fraction(got).RatString()
 					}
 				}
-				if got != want {
+				if got != want || got == "fails" && op != '/' && p+q < table.NarrowPrecision && fraction(b).Sign() != 0 {
 					t.Fatalf("%s %c %s in %s: got %s, want %s", a, op, b, columns.RowType(), got, want)
 				}
 			}

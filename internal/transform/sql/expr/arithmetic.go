@@ -11,7 +11,7 @@ import (
 var errZeroDivisor = &advice{"the divisor is zero", "divide by NULLIF(divisor, 0), or guard the division with CASE"}
 
 func outOfRange(t table.Type) error {
-	return &advice{"the result is out of range for " + t.String(), "CAST to a wider type first, such as BIGINT or DECIMAL(38, 10)"}
+	return &advice{"the result is out of range for " + t.String(), "CAST to a wider type first, such as BIGINT or a DECIMAL of up to 76 digits"}
 }
 
 // numeric refuses an operand that is no number.
@@ -91,7 +91,10 @@ func (s *site) arithmetic(op byte, x, y *Expr) *Expr {
 	t, _ := widerOf(x.Type, y.Type)
 	switch {
 	case t.Kind == table.Decimal:
-		return typed(t, try2(s, decimals(s, x), decimals(s, y), bounded(t, decimalOperator(op, t))))
+		t, gained := s.decimalResult(op, x, y)
+		e := typed(t, try2(s, decimals(s, x), decimals(s, y), bounded(t, decimalOperator(op, t))))
+		e.gained = gained
+		return e
 	case isFloating(t.Kind):
 		return plain(table.Double, map2(floats(x), floats(y), floatOperators[op]))
 	}

@@ -37,6 +37,8 @@ type Expr struct {
 	volatile bool         // it may give another value each time
 	exact    *decimal     // the digits of a literal, which its double may not hold
 	text     node[string] // its text form, if that is not the usual one of its type
+	gained   int          // the fraction digits that arithmetic has added to a decimal's scale
+	uncut    *Expr        // the number that an int result was narrowed from
 }
 
 func typed(t table.Type, c code) *Expr { return &Expr{Type: t, Column: -1, code: c} }

@@ -32,11 +32,13 @@ const tryCastFix = "use TRY_CAST to get null for such values"
 
 func (s *site) cast(n *syntax.Cast) *Expr {
 	x, t := s.bind(n.X), castTarget(n)
-	if isFloating(x.Type.Kind) && isInteger(t.Kind) {
+	switch {
+	case x.uncut != nil && t.Kind.Numeric():
+		x = x.uncut
+	case isFloating(x.Type.Kind) && isInteger(t.Kind):
 		syntax.Refuse(n.Offset(), mismatch("a %s cannot be cast to %s, since that would have to round", x.Type, t).
-			Fix("use FLOOR or CEIL, or CAST(CAST(ROUND(x) AS DECIMAL(19, 0)) AS %s)", n.Type))
-	}
-	if x.Type.Kind == table.Decimal && x.Type.Scale > 0 && isInteger(t.Kind) {
+			Fix("say which way, as in CAST(FLOOR(x) AS %[1]s) or CAST(FLOOR(ROUND(x)) AS %[1]s)", n.Type))
+	case x.Type.Kind == table.Decimal && x.Type.Scale > 0 && isInteger(t.Kind):
 		x = plain(table.String, s.textOf(x)) // so that any fraction fails, even one of zeros
 	}
 	fallible := s.fallible
@@ -45,6 +47,14 @@ func (s *site) cast(n *syntax.Cast) *Expr {
 		s.forgiving, s.fallible = true, fallible
 	}
 	return typed(t, e.code)
+}
+
+// asInt returns a whole number as the int that SeaTunnel declares for some functions.
+// A CAST around the function gets the number itself, however large.
+func (s *site) asInt(whole *Expr) *Expr {
+	e := *s.convert(whole, table.Of(table.Int))
+	e.uncut = whole
+	return &e
 }
 
 func castTarget(n *syntax.Cast) table.Type {
@@ -134,7 +144,7 @@ func parseBool(_ *Frame, text string) (bool, error) {
 
 func (s *site) toInteger(x *Expr, to table.Kind) node[int64] {
 	notWhole := &advice{"the value is not a whole number of type " + to.String(), tryCastFix}
-	tooLarge := &advice{"the value is out of range for " + to.String(), "use a wider type, or " + tryCastFix}
+	tooLarge := &advice{"the value is out of range for " + to.String(), "CAST it to a wider type, such as BIGINT, or " + tryCastFix}
 	checked := func(_ *Frame, v int64) (int64, error) {
 		if !fits(v, to) {
 			return 0, tooLarge

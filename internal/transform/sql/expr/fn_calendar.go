@@ -101,7 +101,7 @@ func (s *site) field(part field, x *Expr) *Expr {
 		return plain(table.Int, nullOf[int64]())
 	case part.of == nil:
 		seconds := map1(s.finite(x), func(_ *Frame, v moment) int64 { return v.Seconds })
-		return s.convert(plain(table.BigInt, seconds), table.Of(table.Int))
+		return s.asInt(plain(table.BigInt, seconds))
 	}
 	return plain(table.Int, map1(s.finite(x), func(_ *Frame, v moment) int64 { return int64(part.of(wall(v))) }))
 }

@@ -28,7 +28,7 @@ func numberFunctions() []function {
 			help: "Rounds up. With digits to keep after the point, the result has the type of x.", build: roundToInt(ceiling)},
 		{names: "FLOOR", params: "x number, digits integer?", result: "int", help: "`CEIL` that rounds down.", build: roundToInt(floor)},
 		{names: "ROUND", params: "x number, digits integer?", result: "type of x",
-			help:  "Rounds half away from zero, by the digits that x prints as. Negative digits round to tens, hundreds and so on.",
+			help:  "Rounds half away from zero, by the digits that x prints as. Negative digits round to tens, hundreds and so on. A decimal loses the scale it no longer needs.",
 			build: func(c call) *Expr { return c.round(halfUp, c.args[0].Type) }},
 		{names: "TRUNC TRUNCATE", params: "x number, digits integer?", result: "type of x", help: "`ROUND` toward zero. A float gives a double.",
 			build: func(c call) *Expr {
@@ -110,6 +110,9 @@ func (c call) round(r rounding, t table.Type) *Expr {
 			return d.float(f, bitsOf(t.Kind))
 		}))
 	}
+	if t.Kind == table.Decimal {
+		t.Scale = c.keptScale(t.Scale)
+	}
 	result := target{max(t.Precision, 1), t.Scale, r}
 	if isInteger(t.Kind) {
 		result.precision = table.MaxPrecision
@@ -122,6 +125,19 @@ func (c call) round(r rounding, t table.Type) *Expr {
 		return result.fit(f, d)
 	}))
 	return c.convert(typed(table.DecimalOf(result.precision, result.scale), rounded), t)
+}
+
+// keptScale returns the scale that is left when a decimal is rounded to the digits of the second argument.
+func (c call) keptScale(scale int) int {
+	if len(c.args) == 1 {
+		return 0
+	}
+	if isInteger(c.kind(1)) {
+		if digits, ok := known[int64](c.args[1]); ok {
+			return int(min(max(digits, 0), int64(scale)))
+		}
+	}
+	return scale
 }
 
 var wholeRoundings = [...]func(float64) float64{halfUp: math.Round, towardZero: math.Trunc, ceiling: math.Ceil, floor: math.Floor}
@@ -137,10 +153,7 @@ func roundToInt(r rounding) func(call) *Expr {
 				return c.round(r, t)
 			}
 		}
-		if t.Kind == table.Decimal {
-			t.Precision = min(t.Precision+1, table.MaxPrecision) // 9.5 may become 10
-		}
-		return c.convert(c.round(r, t), table.Of(table.Int))
+		return c.asInt(c.round(r, t))
 	}
 }
 

@@ -156,7 +156,7 @@ func (s *site) call(n *syntax.Call) *Expr {
 	}
 	e := fn.build(c)
 	out := typed(e.Type, e.code)
-	if out.text = e.text; failures != nil {
+	if out.text, out.uncut = e.text, e.uncut; failures != nil {
 		failing := make([]code, len(reasons))
 		for i, reason := range reasons {
 			failing[i] = e.code.failing(s, reason)

@@ -154,7 +154,8 @@ func widest(values []*Expr) table.Type {
 func widerOf(a, b table.Type) (table.Type, bool) {
 	switch {
 	case a.Kind == table.Decimal && b.Kind == table.Decimal:
-		return table.DecimalOf(max(a.Precision, b.Precision), max(a.Scale, b.Scale)), true
+		whole, scale := max(a.Precision-a.Scale, b.Precision-b.Scale), max(a.Scale, b.Scale)
+		return table.DecimalOf(min(whole+scale, precisionLimit(a, b)), scale), true
 	case a.Kind == table.Null, a.Kind.Numeric() && b.Kind.Numeric() && b.Kind > a.Kind:
 		return b, true
 	}
