@@ -89,6 +89,14 @@ func (s *Set) AliasHyphens() {
 // Has reports whether the job file gives the option.
 func (s *Set) Has(name string) bool { return s.given(name) != nil }
 
+// Written returns the text that the job file gives for the option, before it is decoded.
+func (s *Set) Written(name string) string {
+	if v := s.given(name); v != nil {
+		return v.Text
+	}
+	return ""
+}
+
 // Pos returns the place of the option's value, or of the block if it is absent.
 func (s *Set) Pos(name string) diag.Pos {
 	if v := s.given(name); v != nil {

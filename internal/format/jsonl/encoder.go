@@ -32,15 +32,15 @@ func (e *Encoder) AppendHeader(dst []byte) []byte { return dst }
 func (e *Encoder) AppendBatch(dst []byte, b *table.Batch) ([]byte, error) {
 	hasNulls := make([]bool, len(e.members))
 	for i := range hasNulls {
-		hasNulls[i] = b.Columns[i].NullN() > 0
+		hasNulls[i] = b.Columns[e.members[i].field].NullN() > 0
 	}
 	for row := range b.Rows {
 		dst = append(dst, '{')
 		for i, m := range e.members {
 			if dst = append(dst, m.prefix...); hasNulls[i] {
-				dst = appendCell(dst, m.write, b.Columns[i], row)
+				dst = appendCell(dst, m.write, b.Columns[m.field], row)
 			} else {
-				dst = m.write(dst, b.Columns[i], row)
+				dst = m.write(dst, b.Columns[m.field], row)
 			}
 		}
 		dst = append(append(dst, '}'), e.rowDelimiter...)
@@ -62,17 +62,24 @@ func NewFormatter(t table.Type) scalar.Formatter {
 // member writes one field of a row.
 type member struct {
 	prefix string // the comma, the key and the colon
+	field  int
 	write  scalar.Formatter
 }
 
+// newMembers writes a name once. Of fields that share it, the first gives the place and the last the value.
 func newMembers(fields []table.Field) []member {
-	members := make([]member, len(fields))
+	members, places := make([]member, 0, len(fields)), map[string]int{}
 	for i, f := range fields {
+		if place, seen := places[f.Name]; seen {
+			members[place].field, members[place].write = i, newWriter(f.Type)
+			continue
+		}
 		var prefix []byte
 		if i > 0 {
 			prefix = append(prefix, ',')
 		}
-		members[i] = member{prefix: string(appendQuoted(prefix, f.Name)) + ":", write: newWriter(f.Type)}
+		places[f.Name] = len(members)
+		members = append(members, member{prefix: string(appendQuoted(prefix, f.Name)) + ":", field: i, write: newWriter(f.Type)})
 	}
 	return members
 }
@@ -164,8 +171,8 @@ func mapWriter(writeKey, writeValue scalar.Formatter) scalar.Formatter {
 func rowWriter(members []member) scalar.Formatter {
 	return func(dst []byte, a arrow.Array, i int) []byte {
 		dst = append(dst, '{')
-		for f, m := range members {
-			dst = appendCell(append(dst, m.prefix...), m.write, a.(*array.Struct).Field(f), i)
+		for _, m := range members {
+			dst = appendCell(append(dst, m.prefix...), m.write, a.(*array.Struct).Field(m.field), i)
 		}
 		return append(dst, '}')
 	}

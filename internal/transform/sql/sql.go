@@ -5,6 +5,7 @@ package sql
 import (
 	_ "embed"
 	"errors"
+	"strings"
 
 	"github.com/culvert-sync/culvert/internal/connector"
 	"github.com/culvert-sync/culvert/internal/diag"
@@ -34,7 +35,8 @@ type rule struct {
 }
 
 func (r *rule) Declare(s *option.Set) {
-	s.String(&r.text, "query", "The query: `SELECT ... FROM dual [LATERAL VIEW ...] [WHERE ...]`.").Required()
+	s.String(&r.text, "query", "The query: `SELECT ... FROM dual [LATERAL VIEW ...] [WHERE ...]`.").Required().
+		Placeholders(func(group string) bool { return strings.Contains(s.Written("query"), "(?<"+group+">") })
 	option.Enum(s, new(string), "engine", "Both values mean the same.", "ZETA", "INTERNAL").Default("ZETA")
 	s.Check(func() {
 		var err error
