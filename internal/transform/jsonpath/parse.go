@@ -33,6 +33,12 @@ func Compile(source string) (*Path, error) {
 	if p.err != nil {
 		return nil, p.err
 	}
+	if path.function != nil && len(path.steps) > 0 && path.steps[0].deep {
+		path.summary, path.function = path.function, nil
+		if text := strings.TrimSpace(source); strings.HasSuffix(text, "length()") || strings.HasSuffix(text, "size()") {
+			path.steps = append(path.steps, step{all: true}) // $..book.length() counts the books
+		}
+	}
 	path.source = source
 	return path, nil
 }

@@ -22,6 +22,8 @@ type Path struct {
 	relative bool // it starts at @, the item that a filter is testing
 	steps    []step
 	function func(value []byte) []byte // nil if there is none
+	// summary is the function of a path that starts with a scan. It gets the list of all that is found.
+	summary func(list []byte) []byte
 }
 
 func (p *Path) String() string { return p.source }
@@ -80,6 +82,9 @@ func (f *Finder) find(p *Path, value []byte, list *[]byte) []byte {
 	}
 	*list = append((*list)[:0], '[')
 	f.collect(p, steps, value, list)
+	if p.summary != nil {
+		return p.summary(closed(*list, ']'))
+	}
 	return closed(*list, ']')
 }
 

@@ -32,6 +32,8 @@ var answers = map[string]string{
 	"$.items[?(@.tags empty true)].id":               "[2]",
 	"$.items[?(@.tags.length() == 2)].id":            "[1]",
 	"$.items[?(@.tags subsetof ['a', 'b', 'c'])].id": "[1,2]",
+	"$..items.length()":                              "3",
+	"$..id.sum()":                                    "6.0",
 	"$.n[?(@ > 1)]":                                  "[2,4.5]",
 	"$..[?(@.id == 2)].price":                        "[12]",
 }
