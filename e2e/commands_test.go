@@ -103,7 +103,7 @@ func TestTerminalGetsAProgressBarAndPipesGetNone(t *testing.T) {
 
 func TestReferenceCommands(t *testing.T) {
 	d := newDesk(t)
-	d.run(0, "plugins").says("source  FakeSource", "sink    LocalFile")
+	d.run(0, "plugins").says("source     FakeSource", "transform  Sql", "sink       LocalFile")
 	d.run(0, "plugins", "localfile").says("LocalFile source", "LocalFile sink", "partition_by (list)", "path (string")
 	d.run(0, "plugins", "env").says("job.retry.times (int, default 3)")
 	d.run(0, "explain", "bad_value").says("BAD_VALUE", "What to do")
