@@ -237,7 +237,7 @@ func (l *lane) change(ctx context.Context, w *writer, c *table.Change) error {
 	changer, ok := w.Writer.(connector.Changer)
 	switch {
 	case ok:
-	case len(c.Steps) == 1 && c.Afresh():
+	case len(c.Steps) == 1 && c.Truncates() && c.Afresh:
 		diag.Log(l.job.engine.Log, diag.ChangeSkipped.Warnf("%s is read afresh, and %s keeps its earlier rows", c.Before.ID, w.sink))
 		return nil
 	default:

@@ -11,6 +11,9 @@ type Change struct {
 	Before *Table
 	After  *Table
 	Steps  []Step
+	// Afresh is set if its truncate only makes way for a new snapshot of the table. A
+	// sink that cannot remove rows lets that follow those it has.
+	Afresh bool
 }
 
 func (*Change) event() {}
@@ -33,14 +36,6 @@ type Step struct {
 	Action Action
 	From   string
 	To     string
-	// Afresh marks a truncate that only makes way for a new snapshot of the table.
-	Afresh bool
-}
-
-// Afresh reports whether the change makes way for a new snapshot. A sink that cannot
-// remove rows lets that follow those it has.
-func (c *Change) Afresh() bool {
-	return slices.ContainsFunc(c.Steps, func(s Step) bool { return s.Afresh })
 }
 
 // Truncates reports whether the change removes all rows.

@@ -77,7 +77,7 @@ func (o *operator) change(c *table.Change, emit func(table.Event) error) error {
 				Fix("merged tables can only gain columns; make the change in all of them and in the target, and start a new job")
 		}
 	}
-	return emit(&table.Change{Before: before.as, After: after.as, Steps: steps})
+	return emit(&table.Change{Before: before.as, After: after.as, Steps: steps, Afresh: c.Afresh})
 }
 
 // versionOf binds the table's rule anew whenever the table is not the one last seen.

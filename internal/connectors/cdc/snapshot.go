@@ -71,11 +71,11 @@ func (r *reader) Read(ctx context.Context, part connector.Split, send connector.
 // skips this one too, unless this very run asked for it: that is the way past a sink
 // which refuses it.
 func (r *reader) clearing(in *input, spec chunkSpec) []table.Event {
-	change := &table.Change{Before: in.intern(spec.Clear), After: in.intern(spec.Table)}
+	change := &table.Change{Before: in.intern(spec.Clear), After: in.intern(spec.Table), Afresh: true}
 	if r.skips(truncate) && !in.resnapshot {
 		diag.Log(r.lane.Log, diag.ChangeSkipped.Warnf("%s is read afresh, and the job's settings skip truncates, so the target keeps its earlier rows", in.name))
 	} else {
-		change.Steps = []table.Step{{Action: table.Truncate, Afresh: true}}
+		change.Steps = []table.Step{{Action: table.Truncate}}
 	}
 	if change.Steps = append(change.Steps, stepsByName(change.Before, change.After)...); change.Steps == nil {
 		return nil

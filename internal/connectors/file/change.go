@@ -9,7 +9,7 @@ import (
 
 // Change implements [connector.Changer]. The next batch brings the new columns.
 func (w *writer) Change(_ context.Context, c *table.Change) error {
-	if c.Afresh() {
+	if c.Truncates() && c.Afresh {
 		diag.Log(w.lane.Job.Log, diag.ChangeSkipped.Warnf("%s is read afresh, and the files with its earlier rows stay", c.Before.ID))
 	} else if c.Truncates() {
 		return diag.SchemaChangeRefused.Errorf("%s was truncated, and files that are published cannot be", c.Before.ID).
