@@ -45,12 +45,14 @@ export function details(job, log, current, choose) {
 
 function tables(job) {
   if (!job.counts?.length) return empty("No tables yet", "They are known once the job has started.");
+  // Of a transform's rows, only the bad ones are counted.
+  const counted = (format, field) => (c) => (c.role === "transform" ? h("span.muted", "–") : format(c[field]));
   return table("Rows by table", [
     { title: "Table", class: "wraps", cell: (c) => h("span.name", c.table) },
     { title: "Plugin", cell: (c) => h("span.dot", { class: c.role }, c.vertex) },
-    numeric("Rows", (c) => number(c.rows)),
-    numeric("Committed", (c) => number(c.committedRows)),
-    numeric("Size", (c) => bytes(c.bytes)),
+    numeric("Rows", counted(number, "rows")),
+    numeric("Committed", counted(number, "committedRows")),
+    numeric("Size", counted(bytes, "bytes")),
     numeric("Bad rows", (c) => (c.rejected ? h("span.figure.warn", number(c.rejected)) : h("span.muted", "0"))),
   ], job.counts, (c) => `${c.vertex} ${c.table}`);
 }
@@ -81,7 +83,7 @@ function readers(job) {
     { title: "Phase", cell: (r) => badge("accent", sentence(r.phase)) },
     { title: "Position", class: "wraps", cell: (r) => h("span.mono", r.position ?? "–") },
     numeric("Lag", (r) => duration(r.lagSeconds)),
-  ], all, (r) => all.indexOf(r));
+  ], all);
 }
 
 function agents(job) {
@@ -112,7 +114,9 @@ function badRows(job) {
 // A savepoint that failed and left the job running is among them.
 function warningsOf(job) {
   const failed = job.savepoint?.failure;
-  return [...(failed && !job.failure ? [{ ...failed, at: job.savepoint.at }] : []), ...(job.warnings ?? [])];
+  const all = job.warnings ?? [];
+  const told = [job.failure, ...all].some((p) => p?.message === failed?.message);
+  return failed && !told ? [{ ...failed, at: job.savepoint.at }, ...all] : all;
 }
 
 function warnings(job) {

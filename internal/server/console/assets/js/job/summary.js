@@ -2,7 +2,7 @@
 
 import { h } from "../lib/dom.js";
 import { bytes, compact, duration, moment, number, percent, sentence } from "../lib/format.js";
-import { hasEnded, rowsRead, rowsWritten, total } from "../lib/jobs.js";
+import { rowsRead, rowsWritten, total } from "../lib/jobs.js";
 import { chart } from "../parts/chart.js";
 import { problem } from "../parts/problem.js";
 import { stat, stats } from "../parts/widgets.js";
@@ -46,5 +46,5 @@ export function figures(job) {
     stat("Rows written", number(rowsWritten(job)), bytes(rowsWritten(job, "bytes"))),
     stat("Committed", number(rowsWritten(job, "committedRows")), "visible in the targets"),
     stat("Bad rows", number(rejected), rejected ? "set aside" : "none set aside", rejected ? "warn" : null),
-    stat("Checkpoints", number(checkpoints), live && checkpoints && !hasEnded(job) ? `all lanes within ${duration(live.checkpointAgeSeconds)}` : "completed"));
+    stat("Checkpoints", number(checkpoints), live && checkpoints ? `${duration(live.checkpointAgeSeconds)} ago in the slowest lane` : "completed"));
 }

@@ -15,12 +15,17 @@ const PAUSE = 800; // in typing, after which the text is checked
 const FORMATS = { hocon: "HOCON", json: "JSON", sql: "SQL" };
 const REPLACE = { question: "Replace what you have written?", consequence: "The text in the editor will be lost.", yes: "Replace it", no: "Keep it" };
 
-// The draft outlives a visit to another page. It may hold secrets, so it is never stored.
-let draft = { text: "", format: "hocon", name: "", variables: [], unsaved: false };
-addEventListener("beforeunload", (event) => draft.unsaved && draft.text && event.preventDefault());
+// Drafts outlive a visit to another page: one for a new job, and one for each job being
+// restored. They may hold secrets, so they are never stored.
+const drafts = new Map();
+addEventListener("beforeunload", (event) => {
+  if ([...drafts.values()].some((draft) => draft.unsaved && draft.text)) event.preventDefault();
+});
 
 export function editorPage({ show, signal, query }) {
   const restoring = /^\d+$/.exec(query.get("restore"))?.[0];
+  const draft = drafts.get(restoring) ?? { text: "", format: "hocon", name: "", variables: [], unsaved: false };
+  drafts.set(restoring, draft);
   let verdict, busy, timer;
   let turn = 0; // an answer counts only if nothing was changed or asked since
   signal.addEventListener("abort", () => clearTimeout(timer));
@@ -31,7 +36,7 @@ export function editorPage({ show, signal, query }) {
   });
 
   function edit(changes) {
-    draft = { ...draft, ...changes };
+    Object.assign(draft, changes);
     turn++;
     clearTimeout(timer);
     if (draft.text.trim()) timer = setTimeout(() => check(false), PAUSE);
@@ -117,7 +122,7 @@ export function editorPage({ show, signal, query }) {
         h("section.card", sources(), code(draft.text, verdict?.problems ?? [], (text) => edit({ text, unsaved: true }))),
         h("div.stack",
           h("section.card.stack.padded",
-            h("label.field", "Name", h("input", { id: "name", placeholder: "job.name from the file", value: draft.name, oninput: (event) => edit({ name: event.target.value }) })),
+            h("label.field", "Name", h("input", { id: "name", placeholder: restoring ? "As before" : "job.name from the file", value: draft.name, oninput: (event) => edit({ name: event.target.value }) })),
             variables(draft.variables, (rows) => edit({ variables: rows }))),
           verdict && findings(verdict))),
       verdict?.graph && h("section.card", { class: verdict.outdated && "outdated" }, graph(verdict.graph)));
@@ -132,5 +137,5 @@ export function editorPage({ show, signal, query }) {
 function findings({ title, valid, problems, outdated }) {
   return h("section.stack.verdict", { class: outdated && "outdated" },
     h("h2.notice", { class: valid ? "good" : "bad" }, title),
-    problems.map((p) => problem(p, { goTo })));
+    [...problems.filter((p) => !p.warning), ...problems.filter((p) => p.warning)].map((p) => problem(p, { goTo })));
 }

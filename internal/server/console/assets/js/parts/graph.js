@@ -36,7 +36,7 @@ function edge(places) {
 function box({ vertex, x, y }, counts) {
   const tables = vertex.tables.length === 1 ? vertex.tables[0] : vertex.tables.length ? plural(vertex.tables.length, "table") : "";
   const detail = vertex.deadLetter ? "dead letters" : (vertex.guarantee ?? (vertex.lanes ? plural(vertex.lanes, "lane") : "transform"));
-  const rows = counts?.length ? total(counts, "rows") : null;
+  const rows = counts?.length && vertex.role !== "transform" ? total(counts, "rows") : null;
   const description = [
     `${vertex.name}: ${detail}`,
     vertex.inputs.length && `Reads ${vertex.inputs.join(", ")}`,

@@ -15,9 +15,9 @@ export function button(label, onclick, { off = false, ...attributes } = {}) {
   return h("button.button", { type: "button", "aria-disabled": off, onclick: off ? null : onclick, ...attributes }, label);
 }
 
-/** A column is { title, cell(row), class }. key(row) tells the rows apart. */
+/** A column is { title, cell(row), class }. key(row) tells apart rows that may move. */
 export function table(label, columns, rows, key) {
-  const line = (row) => h("tr", { key: key(row) }, columns.map((c) => h("td", { class: c.class }, c.cell(row))));
+  const line = (row) => h("tr", { key: key?.(row) }, columns.map((c) => h("td", { class: c.class }, c.cell(row))));
   return h("div.scroll", { role: "region", "aria-label": label, tabindex: 0 },
     h("table",
       h("thead", h("tr", columns.map((c) => h("th", { scope: "col", class: c.class }, c.title)))),
