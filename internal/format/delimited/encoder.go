@@ -3,6 +3,7 @@ package delimited
 import (
 	"bytes"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/culvert-sync/culvert/internal/diag"
@@ -15,10 +16,11 @@ import (
 // same with the same options, or it fails; [Encoder.Emptied] has the one exception.
 type Encoder struct {
 	*Dialect
-	columns []outputColumn
-	header  []byte
-	quotes  bool      // values can be quoted
-	risky   [256]bool // bytes that may keep a value from standing bare
+	columns    []outputColumn
+	header     []byte
+	quotes     bool      // values can be quoted
+	risky      [256]bool // bytes that may keep a value from standing bare
+	riskyBytes []byte    // the same, as a list
 	// A delimiter of several bytes can arise where values and delimiters meet, so
 	// with one every record is split again, and compared with ends.
 	checker *splitter
@@ -46,6 +48,9 @@ func NewEncoder(d *Dialect, t *table.Table) (*Encoder, error) {
 	e := &Encoder{Dialect: d, quotes: d.quote != none && d.options.QuoteMode != QuoteNone, ends: make([]int, len(t.Columns))}
 	for c := range e.risky {
 		e.risky[c] = d.field != "" && d.special(byte(c)) || c == int(d.row[0]) || c == '\r'
+		if e.risky[c] {
+			e.riskyBytes = append(e.riskyBytes, byte(c))
+		}
 	}
 	if len(d.field) > 1 || len(d.row) > 1 && d.row != "\r\n" {
 		e.checker = new(newSplitter(d, len(t.Columns)))
@@ -179,6 +184,9 @@ func fragile(text []byte) bool {
 }
 
 func (e *Encoder) holdsRisky(text []byte) bool {
+	if len(text) > 16*len(e.riskyBytes) { // a search for each is then quicker than a look at every byte
+		return slices.ContainsFunc(e.riskyBytes, func(c byte) bool { return bytes.IndexByte(text, c) >= 0 })
+	}
 	for _, c := range text {
 		if e.risky[c] {
 			return true

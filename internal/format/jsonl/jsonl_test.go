@@ -216,6 +216,7 @@ func FuzzAgainstEncodingJSON(f *testing.F) {
 	for _, seed := range []string{
 		`"a\"\\\/\b\f\n\r\t\u00e9\ud83d\ude00 and a long tail"`, `{"a": [1, -0.5e+3, true, false, null, {}], "b": "x y"}`,
 		`[1,]`, `{"a" 1}`, `-`, `1.e3`, `"\u12"`, `[[]`, `tru`, `{"a":1,}`, `"\`,
+		`"{\"id\":1,\"a\":\"\",\"\"\"\"\"\"\"\":\"say \\\"hi\\\"\n\"}"`, `["\"234567\"2345\"1", "more than a word"]`, `"\"23456\"2345678\\"        `,
 	} {
 		f.Add([]byte(seed))
 	}

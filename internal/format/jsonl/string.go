@@ -66,6 +66,49 @@ func scanString(doc []byte, pos int) (end int, escaped bool, err error) {
 	return len(doc), false, &syntaxError{len(doc), "a closing quote"}
 }
 
+// plainWords returns the place of the first quote or backslash from pos on, or
+// of the last few bytes of doc, which it does not look at.
+func plainWords(doc []byte, pos int) int {
+	for ; pos+8 <= len(doc); pos += 8 {
+		if found := quoteOrBackslash(binary.LittleEndian.Uint64(doc[pos : pos+8])); found != 0 {
+			return pos + bits.TrailingZeros64(found)/8
+		}
+	}
+	return pos
+}
+
+// zeroBytes sets the high bit of each byte of w that is 0, and no other bit.
+func zeroBytes(w uint64) uint64 { return ^((w&^highBits + ^uint64(highBits)) | w) & highBits }
+
+// dropByte takes the first marked byte, if there is one, out of w and its marks.
+func dropByte(w, marks uint64) (uint64, uint64) {
+	before := (marks&-marks)>>7 - 1
+	return w&before | w>>8&^before, marks & (marks - 1) >> 8
+}
+
+// appendUnquoted unescapes a string from pos on, a word at a time, while its only escapes
+// are of quotes, as in a string that holds JSON. It starts at no quote and after no backslash,
+// and does not stop inside an escape.
+func appendUnquoted(dst, doc []byte, pos int) ([]byte, int) {
+	for ; pos+9 <= len(doc); pos += 8 {
+		w, next := binary.LittleEndian.Uint64(doc[pos:pos+8]), binary.LittleEndian.Uint64(doc[pos+1:pos+9])
+		backslashes := zeroBytes(w ^ '\\'*eachByte)
+		if backslashes != zeroBytes(next^'"'*eachByte) {
+			break
+		}
+		size := len(dst) + 8 - int(backslashes>>7*eachByte>>56)
+		w, backslashes = dropByte(dropByte(w, backslashes))
+		for backslashes != 0 {
+			w, backslashes = dropByte(w, backslashes)
+		}
+		dst = binary.LittleEndian.AppendUint64(dst, w)[:size]
+	}
+	if doc[pos-1] == '\\' {
+		return append(dst, '"'), pos + 1
+	}
+	return dst, pos
+}
+
 // codeUnit reads \uXXXX from the front of text.
 func codeUnit(text []byte) (r rune, ok bool) {
 	if len(text) < 6 || text[0] != '\\' || text[1] != 'u' {

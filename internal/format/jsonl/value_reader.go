@@ -62,17 +62,11 @@ func (r *valueReader) takesObject() bool { return r.kind == table.Map || r.kind 
 func (r *valueReader) read(doc []byte, pos int, into *table.ColumnBuilder) (int, error) {
 	switch c := peek(doc, pos); {
 	case c == '"' && r.parse != nil:
-		end, escaped, err := scanString(doc, pos)
-		if err != nil {
-			return end, err
+		stop := plainWords(doc, pos+1)
+		if peek(doc, stop) == '"' {
+			return stop + 1, r.parse(into, doc[pos+1:stop])
 		}
-		text := doc[pos+1 : end-1]
-		if escaped {
-			if text, err = r.unescape(text); err != nil {
-				return end, err
-			}
-		}
-		return end, r.parse(into, text)
+		return r.readEscaped(doc, pos, stop, into)
 	case c == 'n' && hasWord(doc, pos, "null"):
 		into.AppendNull()
 		return pos + len("null"), nil
@@ -86,6 +80,20 @@ func (r *valueReader) read(doc []byte, pos int, into *table.ColumnBuilder) (int,
 		return end, err
 	}
 	return end, r.parse(into, doc[pos:end])
+}
+
+// readEscaped reads the string at pos, which has no escape before stop.
+func (r *valueReader) readEscaped(doc []byte, pos, stop int, into *table.ColumnBuilder) (int, error) {
+	r.scratch, stop = appendUnquoted(append(r.scratch[:0], doc[pos+1:stop]...), doc, stop)
+	end, _, err := scanString(doc, stop-1)
+	if err != nil {
+		return end, err
+	}
+	if r.scratch, err = appendUnescaped(r.scratch, doc[stop:end-1]); err != nil {
+		_, err = r.unescape(doc[pos+1 : end-1]) // so that it quotes the whole string
+		return end, err
+	}
+	return end, r.parse(into, r.scratch)
 }
 
 // unescape returns text that is valid until the next call.
