@@ -24,7 +24,7 @@ func TestAgentIsSmallAndLinksNoEngine(t *testing.T) {
 	if heavy := regexp.MustCompile(`(?m)^.*(arrow|temporal|culvert/internal/(table|option|connector|format|engine|ledger|job)).*$`).FindAll(packages, -1); heavy != nil {
 		t.Errorf("the agent links %s", heavy)
 	}
-	build := exec.Command("go", "build", "-ldflags=-s -w", "-o", d.dir, "../cmd/culvert-agent") // as make does
+	build := exec.Command("go", "build", "-o", d.dir, "../cmd/culvert-agent") // with its debug tables, as `go install` leaves it
 	d.check(build.Run())
 	info, err := os.Stat(d.path("culvert-agent"))
 	if d.check(err); info.Size() > 20_000_000 {

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"strings"
 
-	"github.com/goccy/go-yaml"
 	"github.com/goccy/go-yaml/ast"
 	"github.com/goccy/go-yaml/lexer"
 	"github.com/goccy/go-yaml/parser"
@@ -74,7 +73,7 @@ func (d *document) parse(src []byte) *Section {
 	if err != nil {
 		// The library's full message quotes the file, and so its secrets.
 		message := "it cannot be parsed"
-		if syntax, ok := errors.AsType[yaml.Error](err); ok {
+		if syntax, ok := errors.AsType[syntaxError](err); ok {
 			message, whole = syntax.GetMessage(), d.place(syntax.GetToken())
 		}
 		return d.unreadable(whole, "the file is not valid YAML: "+message,
@@ -214,4 +213,12 @@ func (s *Section) fill(node ast.Node, depth int) bool {
 		}
 	}
 	return true
+}
+
+// syntaxError is what the parser fails with. The library declares it in a package that
+// would add its whole decoder to the agent.
+type syntaxError interface {
+	error
+	GetMessage() string
+	GetToken() *token.Token
 }
