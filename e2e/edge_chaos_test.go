@@ -324,4 +324,11 @@ func TestEdgeExampleTakesALogToPostgres(t *testing.T) {
 		rows, _ := p.db.Text("SELECT string_agg(_line || ' ' || payload, ', ' ORDER BY _line) FROM log_lines WHERE host <> ''")
 		return rows == "1 service started, 2 user 7 logged in"
 	}).neverSays("WARN", "warning")
+
+	p.logLines("app.log", "a NUL \x00 and Latin-1 \xe9", "the job goes on")
+	p.source.await(func() bool {
+		time.Sleep(20 * time.Millisecond)
+		rows, _ := p.db.Text("SELECT string_agg(payload, ', ' ORDER BY _line) FROM log_lines WHERE _line > 2")
+		return rows == "a NUL \ufffd and Latin-1 \ufffd, the job goes on"
+	})
 }

@@ -122,6 +122,8 @@ type ReaderEnv struct {
 	Inbox Inbox
 	// SetsAside is set if the job has a dead-letter sink. If not, [Chunk.Bad] fails it.
 	SetsAside bool
+	// NoNUL is set if a sink that the rows reach has [SinkTraits.NoNUL].
+	NoNUL bool
 	// Epoch is that of this attempt of the lane.
 	Epoch Epoch
 	// Leaks is set if a sink keeps rows that an earlier attempt sent past its last checkpoint.

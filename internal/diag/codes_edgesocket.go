@@ -14,6 +14,9 @@ var (
 	EdgeDataRefused = define("EVENTS_REFUSED",
 		"The EdgeSocket source refused a record or a batch that it cannot decrypt or inflate, that is too large, or that does not fit `schema`. The sender keeps it, and the job goes on. This is a warning, given the first and every hundredth time.",
 		"Correct what the message names. To take events that do not fit the schema and set them aside, see docs/bad-rows.md.")
+	EdgeEventMended = define("EVENT_MENDED",
+		"The EdgeSocket source changed an event so that it makes a row: it replaced a NUL that a sink cannot store, read a JSON scalar as a row of nulls, or left out text after the JSON. This is a warning, given the first and every hundredth time.",
+		"Correct what writes the events. To keep such events unchanged and apart, see docs/bad-rows.md.")
 	PacketModeMismatch = define("PACKET_MODE_MISMATCH",
 		"A client sends PACKET envelopes to an EdgeSocket source in RAW mode, so the rows hold the envelopes and not the events. This is a warning.",
 		"Set `packet_mode = PACKET` in the source, or `output.packet-mode: RAW` in the agent.")

@@ -153,8 +153,7 @@ func (c *classic) open(payload []byte) (event []byte, err error) {
 	if event = validText(event); c.plain || c.env.SetsAside {
 		return event, nil
 	}
-	defer d.finish()
-	if bad := d.add(c.from, event); bad != nil {
+	if bad := d.try(event); bad != nil {
 		return nil, explain(bad)
 	}
 	return event, nil

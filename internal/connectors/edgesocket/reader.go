@@ -41,8 +41,8 @@ type reader struct {
 	arriving  *semaphore.Weighted // batches that are still compressed
 	longLines *semaphore.Weighted // lines of classic clients
 
-	refusedClients, refusedData, full, mismatches tally
-	doubted                                       sync.Once // that the schema is meant for these events
+	refusedClients, refusedData, full, mismatches, mended tally
+	doubted                                               sync.Once // that the schema is meant for these events
 }
 
 // delivery is an accepted batch on its way to the lane. Without pieces, it asks for an

@@ -4,9 +4,6 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
-	"unicode/utf8"
-
-	"golang.org/x/text/encoding/unicode"
 
 	"github.com/culvert-sync/culvert/internal/connector"
 	"github.com/culvert-sync/culvert/internal/diag"
@@ -58,32 +55,56 @@ func newDecoder(r *reader) *decoder {
 	return d
 }
 
-// validText replaces each malformed sequence with U+FFFD, as SeaTunnel's source does.
-func validText(text []byte) []byte {
-	if !utf8.Valid(text) {
-		text, _ = unicode.UTF8.NewDecoder().Bytes(text) // replaces, and never fails
-	}
-	return text
-}
-
 // add appends the row of an event, if it has one. The event is valid UTF-8.
 func (d *decoder) add(from sender, event []byte) *format.RecordError {
+	before := d.rows.Rows()
+	how, bad := d.fill(event)
+	if how != "" && bad == nil {
+		d.reader.warn(&d.reader.mended, diag.EdgeEventMended.Warnf("an event from %s: %s", from, how))
+	}
+	if d.rows.Rows() > before {
+		appendName(d.agent, from.agent)
+		appendName(d.host, from.host)
+	}
+	return bad
+}
+
+// try returns what add would, to a decoder that is empty and stays so.
+func (d *decoder) try(event []byte) *format.RecordError {
+	defer d.finish()
+	_, bad := d.fill(event)
+	return bad
+}
+
+// fill appends an event's own columns. A job with a dead-letter sink keeps an odd event
+// there as it came. Any other mends what it can, and says how.
+func (d *decoder) fill(event []byte) (how change, bad *format.RecordError) {
+	env := &d.reader.env
+	if env.NoNUL && !env.SetsAside {
+		var changed bool
+		if event, changed = withoutNUL(event, d.json != nil); changed {
+			how = nulReplaced
+		}
+	}
 	if d.json == nil {
 		d.rows.Columns[0].AppendBytes(event)
 		d.rows.EndRow()
-	} else {
-		if doc := bytes.TrimSpace(event); len(doc) == 0 || string(doc) == "null" {
-			return nil
-		}
-		before := d.rows.Rows()
-		if err := d.json.DecodeDocument(joinLines(event), d.rows); err != nil || d.rows.Rows() == before {
-			bad, _ := errors.AsType[*format.RecordError](err)
-			return bad
+		return how, nil
+	}
+	if bad = d.fillJSON(event); bad != nil && !env.SetsAside {
+		if event, how = firstValue(event); how != "" {
+			bad = d.fillJSON(event)
 		}
 	}
-	appendName(d.agent, from.agent)
-	appendName(d.host, from.host)
-	return nil
+	return how, bad
+}
+
+func (d *decoder) fillJSON(event []byte) *format.RecordError {
+	if doc := bytes.TrimSpace(event); len(doc) == 0 || string(doc) == "null" {
+		return nil
+	}
+	bad, _ := errors.AsType[*format.RecordError](d.json.DecodeDocument(joinLines(event), d.rows))
+	return bad
 }
 
 func appendName(column *table.ColumnBuilder, name string) {

@@ -2,9 +2,11 @@ package edgesocket
 
 import (
 	"encoding/json"
+	"strconv"
 	"testing"
 	"unicode/utf8"
 
+	"github.com/culvert-sync/culvert/internal/connector"
 	"github.com/culvert-sync/culvert/internal/edge/wire"
 )
 
@@ -24,6 +26,39 @@ func TestSchemaReadsEventsAsJSON(t *testing.T) {
 		c.ask("__BATCH__:1:"+payload, wire.Received)
 	}
 	r.expect(`1 NULL "127.0.0.1"`, `NULL "{\"a\":[1]}" "127.0.0.1"`, `3 "x" "127.0.0.1"`)
+}
+
+func TestOnlyTheFirstJSONValueIsReadAndAScalarIsARowOfNulls(t *testing.T) {
+	r := newRig(t, "schema { fields { id = int } }, host_column = host")
+	c := r.client()
+	for _, payload := range []string{`42`, `"text"`, `200 OK`, `null and more`, `{"id":1} {"id":2}`, `[3]x`} {
+		c.ask("__BATCH__:1:"+payload, wire.Received)
+	}
+	for _, payload := range []string{`2026-03-01 started`, `nullify`, `{"id":"x"} 1`, `{"id":1`} {
+		c.ask("__BATCH__:2:"+payload, wire.DecodeFailed)
+	}
+	const host = ` "127.0.0.1"`
+	r.expect("NULL"+host, "NULL"+host, "NULL"+host, "1"+host, "3"+host)
+	equal(t, r.logged("its row is all nulls"), 1)
+}
+
+func TestNULIsReplacedOnlyIfItWouldFailTheJob(t *testing.T) {
+	const schema, event = "schema { fields { payload = string } }", `{"payload":"a\u0000b\\u0000"}`
+	for _, c := range []struct {
+		options, event, want string
+		noNUL, setsAside     bool
+		warnings             int
+	}{
+		{schema, event, "a\ufffdb\\u0000", true, false, 1},
+		{"", "a\x00b\\u0000", "a\ufffdb\\u0000", true, false, 1},
+		{schema, event, "a\x00b\\u0000", false, false, 0},
+		{schema, event, "a\x00b\\u0000", true, true, 0},
+	} {
+		r := newRig(t, c.options, func(env *connector.ReaderEnv) { env.NoNUL, env.SetsAside = c.noNUL, c.setsAside })
+		r.agent("a").ship(1, c.event)
+		r.expect(strconv.Quote(c.want))
+		equal(t, r.logged("holds a NUL"), c.warnings)
+	}
 }
 
 func TestSchemaThatMatchesNoKeyIsWarnedOfOnce(t *testing.T) {

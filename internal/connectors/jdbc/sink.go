@@ -236,6 +236,7 @@ func (s *sink) judge(env connector.SinkEnv) {
 	c := s.targets[0].config
 	s.traits.Keyed = !slices.ContainsFunc(s.targets, func(t *target) bool { return !t.method.repeatable() })
 	s.traits.OneWriter, s.traits.Strict, s.traits.AtEnd = s.server.File(), c.exactlyOnce, c.loadAside
+	s.traits.NoNUL = !s.server.StoresNUL()
 	if len(s.scopes) > 1 {
 		s.weakness = "no transaction spans its several databases"
 	}

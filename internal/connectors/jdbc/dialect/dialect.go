@@ -68,6 +68,8 @@ type Server interface {
 	// File names the file of a database that takes one transaction at a time, and
 	// is empty for a server.
 	File() string
+	// StoresNUL reports whether text may hold a NUL character.
+	StoresNUL() bool
 	// Connect opens a session in a scope. It fails with [ErrNoDatabase] if there
 	// is none, and creates nothing.
 	Connect(ctx context.Context, scope string) (Conn, error)

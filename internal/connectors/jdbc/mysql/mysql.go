@@ -65,6 +65,8 @@ func (s *server) Scope(table.ID) string { return "" }
 
 func (s *server) File() string { return "" }
 
+func (s *server) StoresNUL() bool { return true }
+
 func (s *server) Connect(ctx context.Context, _ string) (dialect.Conn, error) {
 	c, err := s.connect(ctx)
 	if err != nil {

@@ -78,6 +78,8 @@ func (s *server) Scope(name table.ID) string { return name.Database }
 
 func (s *server) File() string { return "" }
 
+func (s *server) StoresNUL() bool { return false }
+
 func (s *server) Provide(ctx context.Context, name table.ID) error {
 	if err := errors.Join(checkName("database", name.Database), checkName("schema", name.Schema)); err != nil {
 		return err

@@ -42,6 +42,8 @@ func (s *server) String() string { return s.path }
 
 func (s *server) File() string { return s.path }
 
+func (s *server) StoresNUL() bool { return true }
+
 func (s *server) Scope(table.ID) string { return main }
 
 func (s *server) Resolve(name table.ID) table.ID { return table.ID{Database: main, Name: name.Name} }
