@@ -69,8 +69,14 @@ func (s *server) connect(ctx context.Context, database string) (*conn, error) {
 		return nil, s.connectError(ctx, database, err)
 	}
 	c := &conn{server: s, pg: pg, database: database, targets: map[table.ID]*target{}, stages: map[string]string{}}
-	if err := c.run(ctx, s.setup()); err != nil {
-		return nil, errors.Join(err, c.Close())
+	statements := s.setup()
+	if !s.replication { // an older server takes one at a time in such a session
+		statements = []string{strings.Join(statements, "; ")}
+	}
+	for _, sql := range statements {
+		if err := c.run(ctx, sql); err != nil {
+			return nil, errors.Join(err, c.Close())
+		}
 	}
 	return c, nil
 }
@@ -79,23 +85,25 @@ var setsZone = regexp.MustCompile(`(?i)(-c\s*|--)timezone=`)
 
 // setup fixes how values are spelled. It is not part of the login, where a pooler
 // would refuse it. Text with a zone carries its offset, so any zone is exact.
-func (s *server) setup() string {
-	sql := `SET DateStyle = ISO; SET IntervalStyle = postgres; SET extra_float_digits = 3; SET bytea_output = hex;
-		SET standard_conforming_strings = on; SET array_nulls = on; SET xmloption = content;`
-	// Where the server can, it stops a statement whose client was killed.
-	sql += `SELECT set_config('client_connection_check_interval', '2s', false)
-		WHERE current_setting('client_connection_check_interval', true) = '0' AND version() LIKE '%-linux-%';`
+func (s *server) setup() []string {
+	statements := []string{
+		"SET DateStyle = ISO", "SET IntervalStyle = postgres", "SET extra_float_digits = 3", "SET bytea_output = hex",
+		"SET standard_conforming_strings = on", "SET array_nulls = on", "SET xmloption = content",
+		// Where the server can, it stops a statement whose client was killed.
+		`SELECT set_config('client_connection_check_interval', '2s', false)
+			WHERE current_setting('client_connection_check_interval', true) = '0' AND version() LIKE '%-linux-%'`,
+	}
 	if !setsZone.MatchString(s.options) {
-		sql += "SET TimeZone = 'UTC';"
+		statements = append(statements, "SET TimeZone = 'UTC'")
 	}
 	if s.searchPath != "" {
-		sql += "SELECT set_config('search_path', " + literal(s.searchPath) + ", false);"
+		statements = append(statements, "SELECT set_config('search_path', "+literal(s.searchPath)+", false)")
 	}
 	if s.Writing {
-		sql += fmt.Sprintf(`SET lock_timeout = %d;
-			SELECT set_config('synchronous_commit', 'on', false) WHERE current_setting('synchronous_commit') = 'off'`, dialect.LockTimeout.Milliseconds())
+		statements = append(statements, fmt.Sprint("SET lock_timeout = ", dialect.LockTimeout.Milliseconds()),
+			"SELECT set_config('synchronous_commit', 'on', false) WHERE current_setting('synchronous_commit') = 'off'")
 	}
-	return sql
+	return statements
 }
 
 var keywordEscapes = strings.NewReplacer(`\`, `\\`, `'`, `\'`)
