@@ -2,6 +2,7 @@ package job
 
 import (
 	"cmp"
+	"regexp"
 	"strings"
 	"time"
 
@@ -144,13 +145,16 @@ func (e *Env) complete(name string, defaults Defaults) {
 	}
 }
 
+// holdsLogin matches a key=value that has a password in it, whatever its key is called.
+var holdsLogin = regexp.MustCompile(`(?i)://\S*:\S*@|(pass(word|wd)?|pwd|secret|token|credentials?|key)\s*=`)
+
 func (e *Env) note(key string, v *hocon.Value) {
 	for _, f := range v.Fields {
 		e.note(key+"."+f.Key, f.Value)
 	}
 	switch {
 	case !v.Scalar():
-	case mayHoldSecret.MatchString(key):
+	case mayHoldSecret.MatchString(key), holdsLogin.MatchString(key + "=" + v.Text):
 		e.Given[key] = diag.Mask
 	default:
 		e.Given[key] = v.Text

@@ -268,3 +268,9 @@ func TestOptionRulesComeFromTheDeclarations(t *testing.T) {
 		s.call(400, "GET /option-rules?"+query, "")
 	}
 }
+
+func TestEnvOptionsShowNoPassword(t *testing.T) {
+	s := newSite(t)
+	env := `env { job.name = passengers, db.pwd = heron1, spark.a = "mysql://ann:heron2@db/x", spark.b = "db;user=ann;Password=heron3" }`
+	s.run(1, strings.Replace(hoconJob, "env { job.name = plain }", env, 1), "FINISHED").lacks("heron").matches(`"job.name":"passengers"`)
+}
