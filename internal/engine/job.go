@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -31,6 +32,8 @@ type Job struct {
 	discard  bool
 	gauges   gauges
 	observer Observer
+	// started is set once the ledger's state is this run's, and not the one before.
+	started atomic.Bool
 
 	// Run's goroutine owns these, and hands copies to what it starts.
 	run   ledger.Run
@@ -75,6 +78,7 @@ func (j *Job) drive(ctx context.Context) (ledger.State, error) {
 	if j.run, err = j.engine.Ledger.Start(always, j.ID, outlineOf(j.plan)); err != nil {
 		return ledger.Failed, err
 	}
+	j.started.Store(true)
 	if j.discard {
 		return j.cancel(always)
 	}

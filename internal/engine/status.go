@@ -34,9 +34,13 @@ type Report struct {
 
 // Status may be called from any goroutine while the job runs.
 func (j *Job) Status(ctx context.Context) (Status, error) {
+	started := j.started.Load()
 	stored, err := j.engine.Ledger.Job(ctx, j.ID)
 	if err != nil {
 		return Status{}, err
+	}
+	if !started {
+		stored.State = ledger.Scheduled
 	}
 	j.gauges.settling.Lock()
 	defer j.gauges.settling.Unlock()

@@ -27,7 +27,7 @@ func (m *Manager) launch(e *entry, plan *job.Plan, t *ticket) {
 	if m.life.Err() != nil {
 		return
 	}
-	if t.waits() {
+	if e.ticket = t; t.waits() {
 		e.report.Waiting = fmt.Sprintf("it waits for %d of the server's %d slots, and for fewer than %d jobs to be running", t.slots, m.opts.Slots, m.opts.MaxJobs)
 	}
 	m.active[e.id] = e
@@ -35,7 +35,7 @@ func (m *Manager) launch(e *entry, plan *job.Plan, t *ticket) {
 		defer close(e.done)
 		defer e.cancel()
 		var result engine.Result
-		if err := diag.Guard(func() (err error) { result, err = m.drive(e, plan, t); return err }); err != nil {
+		if err := diag.Guard(func() (err error) { result, err = m.drive(e, plan); return err }); err != nil {
 			result = m.unstarted(e, err)
 		}
 		t.leave()
@@ -44,13 +44,17 @@ func (m *Manager) launch(e *entry, plan *job.Plan, t *ticket) {
 }
 
 // drive takes a job from waiting to the end of its run. An error means that it did not run.
-func (m *Manager) drive(e *entry, plan *job.Plan, t *ticket) (engine.Result, error) {
+func (m *Manager) drive(e *entry, plan *job.Plan) (engine.Result, error) {
 	// Until it runs, the job is let go at once when the manager closes.
 	waiting, stop := context.WithCancel(e.ctx)
 	defer stop()
 	defer context.AfterFunc(m.life, stop)()
+	if e.ticket.waits() {
+		e.change(e.obey) // a cancel from before a crash does not wait for room
+	}
 	select {
-	case <-t.admitted:
+	case <-e.ticket.admitted:
+		e.change(func() { e.report.Waiting = "" })
 	case <-waiting.Done():
 		return engine.Result{}, waiting.Err()
 	}
@@ -77,6 +81,9 @@ func (m *Manager) drive(e *entry, plan *job.Plan, t *ticket) (engine.Result, err
 func (e *entry) planPatiently(ctx context.Context) (*job.Plan, error) {
 	for wait := time.Second; ; wait = min(2*wait, longestPlanWait) {
 		plan, err := e.plan(ctx)
+		if err != nil {
+			e.change(e.obey) // a cancel from before a crash does not wait for the job's systems
+		}
 		if refused, ok := errors.AsType[*Refusal](err); !ok || !refused.Passing || ctx.Err() != nil {
 			return plan, err
 		}

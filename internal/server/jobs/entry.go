@@ -21,6 +21,7 @@ type entry struct {
 	file       *logFile
 	log        *slog.Logger
 	resnapshot []string // not stored, or every start of the server would do it again
+	ticket     *ticket  // set when it is launched
 	ctx        context.Context
 	cancel     context.CancelFunc
 	done       chan struct{} // closes once its end is stored
@@ -39,6 +40,7 @@ type entry struct {
 func (m *Manager) newEntry(r record) *entry {
 	e := &entry{manager: m, id: int64(r.report.ID), secrets: &diag.Secrets{}, record: r, done: make(chan struct{})}
 	e.report.State, e.report.Ended, e.report.Failure, e.report.Restorable = client.Pending, time.Time{}, nil, false
+	e.report.Waiting = ""
 	e.ctx, e.cancel = context.WithCancel(context.WithoutCancel(m.life))
 	e.file = m.logOf(e.id)
 	shared := m.opts.Log(e.secrets).WithAttrs([]slog.Attr{slog.String("job", r.report.ID.String())})

@@ -59,6 +59,36 @@ func TestAWishStoredBeforeACrashIsGrantedAfterIt(t *testing.T) {
 	}
 }
 
+func TestACancelStoredBeforeACrashNeedsNeitherRoomNorAPlan(t *testing.T) {
+	r := newRig(t, t.TempDir(), func(o *Options) { o.MaxJobs = 2 })
+	unplannable, _, queued := r.submit(streaming), r.submit(streaming), r.submit(batch)
+	r.await(unplannable, client.Running)
+	r.Close()
+	for _, id := range []client.ID{unplannable, queued} {
+		stored, err := r.stored(t.Context(), int64(id))
+		r.check(err)
+		stored.request.Wish, stored.request.Text = toCancel, []byte("source { Gone {} }")
+		r.check(r.store(t.Context(), *stored))
+	}
+	r.open()
+	r.await(unplannable, client.Canceled)
+	r.await(queued, client.Canceled)
+}
+
+func TestARestoreAskedDuringTheSavepointFollowsIt(t *testing.T) {
+	r := newRig(t, t.TempDir(), nil)
+	id := r.submit(streaming)
+	r.await(id, client.Running)
+	r.storage.saving.Lock()
+	time.AfterFunc(300*time.Millisecond, r.storage.saving.Unlock)
+	r.check(r.Savepoint(t.Context(), id))
+	_, err := r.Submit(t.Context(), client.Submission{ID: id, Restore: true})
+	r.check(err)
+	if j := r.await(id, client.Running); !j.Restored || j.Savepoint.Place == "" {
+		t.Errorf("the job is %+v", j)
+	}
+}
+
 func TestASavepointWhoseStorageFailsLosesNothingAndCanBeRetried(t *testing.T) {
 	r, ctx := newRig(t, t.TempDir(), nil), t.Context()
 	id := r.submit(streaming)

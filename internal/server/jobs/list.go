@@ -40,15 +40,17 @@ func (m *Manager) Jobs(ctx context.Context, f client.Filter) (client.JobList, er
 	if err != nil {
 		return client.JobList{}, err
 	}
-	list := client.JobList{Jobs: make([]client.Job, len(stored))}
-	for i, s := range stored {
-		j := &list.Jobs[i]
-		if e := m.find(s.Job); e != nil && (s.State == pending || s.State == ledger.Running) {
-			*j = e.view(ctx)
-		} else if err := json.Unmarshal(s.Report, j); err != nil {
-			return list, diag.LedgerFailed.Errorf("the record of job %d is damaged: %w", s.Job, err)
+	list := client.JobList{Jobs: make([]client.Job, 0, len(stored))}
+	for _, s := range stored {
+		j, err := m.listed(ctx, s)
+		if err != nil {
+			return list, err
+		}
+		if j.State.Ended() && len(f.States) > 0 && !slices.Contains(f.States, j.State) {
+			continue // it has ended since the page was read
 		}
 		j.Pipelines, j.Warnings, j.BadRows = nil, nil, nil
+		list.Jobs = append(list.Jobs, j)
 	}
 	overview, err := m.Overview(ctx)
 	for state, count := range overview.Jobs {
@@ -57,6 +59,24 @@ func (m *Manager) Jobs(ctx context.Context, f client.Filter) (client.JobList, er
 		}
 	}
 	return list, err
+}
+
+// listed returns a job of a page. The stored report of an unfinished one is out of date.
+func (m *Manager) listed(ctx context.Context, s ledger.Submission) (j client.Job, err error) {
+	if s.State == pending || s.State == ledger.Running {
+		return m.Job(ctx, client.ID(s.Job))
+	}
+	if err := json.Unmarshal(s.Report, &j); err != nil {
+		return j, damaged(s.Job, err)
+	}
+	return j, nil
+}
+
+// Queued reports whether a job waits for room. A pending job that does not is
+// being planned, or waits for its systems.
+func (m *Manager) Queued(id client.ID) bool {
+	e := m.find(int64(id))
+	return e != nil && e.ticket.waits()
 }
 
 // Overview counts the jobs and the slots. It leaves the version out.

@@ -65,7 +65,11 @@ func (m *Manager) stored(ctx context.Context, id int64) (*record, error) {
 	}
 	var r record
 	if err := errors.Join(json.Unmarshal(s.Request, &r.request), json.Unmarshal(s.Report, &r.report)); err != nil {
-		return nil, diag.LedgerFailed.Errorf("the record of job %d is damaged: %w", id, err)
+		return nil, damaged(id, err)
 	}
 	return &r, nil
+}
+
+func damaged(id int64, err error) error {
+	return diag.LedgerFailed.Errorf("the record of job %d is damaged: %w", id, err)
 }

@@ -96,7 +96,7 @@ func countsOf(graph []client.Vertex, settled, open []ledger.Count) []client.Coun
 // show puts a running job's status into its report. The caller holds mu.
 func (e *entry) show(status engine.Status) {
 	report := &e.report
-	// Its end is shown only once it is stored, and the ledger may still have that of the run before.
+	// Its end is shown only once it is stored.
 	switch {
 	case report.State == client.Scheduled && status.State == ledger.Running:
 		report.State = client.Running

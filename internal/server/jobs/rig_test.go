@@ -6,6 +6,7 @@ import (
 	"io"
 	"log/slog"
 	"path/filepath"
+	"sync"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -99,6 +100,7 @@ func (r *rig) await(id client.ID, want client.State) client.Job {
 type flakyArchive struct {
 	Archive
 	noProbe, noSave atomic.Bool
+	saving          sync.Mutex // a test holds it to keep a save waiting
 }
 
 var errDown = errors.New("the storage is down")
@@ -111,6 +113,8 @@ func (a *flakyArchive) Probe(ctx context.Context) error {
 }
 
 func (a *flakyArchive) Save(ctx context.Context, l *ledger.Ledger, job int64) (string, error) {
+	a.saving.Lock()
+	defer a.saving.Unlock()
 	if a.noSave.Load() {
 		return "", errDown
 	}

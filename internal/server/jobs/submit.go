@@ -21,6 +21,9 @@ func (m *Manager) Submit(ctx context.Context, s client.Submission) (client.Job, 
 	if s.ID == 0 {
 		s.ID = client.ID(engine.NewID())
 	}
+	if err := m.awaitStop(ctx, s); err != nil {
+		return client.Job{}, err
+	}
 	release, err := m.claim(ctx, int64(s.ID))
 	if err != nil {
 		return client.Job{}, err
@@ -42,6 +45,23 @@ func (m *Manager) Submit(ctx context.Context, s client.Submission) (client.Job, 
 		return client.Job{}, err
 	}
 	return e.view(ctx), nil
+}
+
+// awaitStop holds a restore back while the job is on its way to an end. It would
+// otherwise be taken for a repeat of a job that runs, and then nothing would run.
+func (m *Manager) awaitStop(ctx context.Context, s client.Submission) error {
+	id := cmp.Or(s.From, s.ID)
+	e := m.find(int64(id))
+	if e == nil || !s.Restore && s.From == 0 {
+		return nil
+	}
+	switch e.view(ctx).State {
+	case client.DoingSavepoint, client.Canceling, client.Failing:
+		_, err := m.Wait(ctx, id)
+		return err
+	default:
+		return nil
+	}
 }
 
 func checkSubmission(s client.Submission) error {

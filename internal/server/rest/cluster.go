@@ -99,7 +99,9 @@ func (a *api) worker(r *http.Request) (worker, error) {
 	_, w.CPU = a.cpu.shares()
 	w.Memory = physicalMemory().UsedPercent / 100
 	for _, j := range running.Jobs {
-		w.Running = append(w.Running, int64(j.ID))
+		if !a.Jobs.Queued(j.ID) {
+			w.Running = append(w.Running, int64(j.ID))
+		}
 	}
 	return w, err
 }
@@ -160,7 +162,8 @@ func (a *api) pendingJobs(r *http.Request) (answer pendingJobs, err error) {
 	if err = cmp.Or(q.err, err); err != nil {
 		return answer, err
 	}
-	list, err := a.Jobs.Jobs(r.Context(), client.Filter{States: []client.State{client.Pending}, Oldest: true})
+	// A job that resumes with the server is stored as running while it waits.
+	list, err := a.Jobs.Jobs(r.Context(), client.Filter{States: unfinishedStates, Oldest: true})
 	cluster, queue := &answer.Cluster, &answer.Queue
 	cluster.Slots, cluster.FreeSlots, cluster.UsedSlots, cluster.WorkerCount, cluster.Workers = w.Slots, w.FreeSlots, w.UsedSlots, 1, []worker{w}
 	if queue.Strategy = "WAIT"; a.Reject {
@@ -169,9 +172,13 @@ func (a *api) pendingJobs(r *http.Request) (answer pendingJobs, err error) {
 	answer.Jobs = []pendingJob{}
 	var times []int64
 	for _, j := range list.Jobs {
-		times, queue.Lacking = append(times, j.Created.UnixMilli()), queue.Lacking+j.Lanes
+		if j.State != client.Pending {
+			continue
+		}
+		p := a.pendingJobOf(j, w.Running)
+		times, queue.Lacking = append(times, p.Enqueued), queue.Lacking+p.Lacking
 		if (only == 0 || only == j.ID) && (limit == 0 || len(answer.Jobs) < limit) {
-			answer.Jobs = append(answer.Jobs, pendingJobOf(j, w.Running))
+			answer.Jobs = append(answer.Jobs, p)
 		}
 	}
 	if queue.Size = len(times); queue.Size > 0 {
@@ -180,10 +187,13 @@ func (a *api) pendingJobs(r *http.Request) (answer pendingJobs, err error) {
 	return answer, err
 }
 
-func pendingJobOf(j client.Job, running []int64) pendingJob {
+func (a *api) pendingJobOf(j client.Job, running []int64) pendingJob {
 	p := pendingJob{
 		ID: int64(j.ID), Name: j.Name, Status: j.State, Enqueued: j.Created.UnixMilli(), Waited: time.Since(j.Created).Milliseconds(),
-		Lacking: j.Lanes, Reason: "RESOURCE_NOT_ENOUGH", Message: j.Waiting, Blocking: running, Pipelines: []pendingPipeline{},
+		Reason: "SYSTEM_NOT_READY", Message: j.Waiting, Blocking: []int64{}, Pipelines: []pendingPipeline{},
+	}
+	if a.Jobs.Queued(j.ID) {
+		p.Lacking, p.Reason, p.Blocking = j.Lanes, "RESOURCE_NOT_ENOUGH", running
 	}
 	for _, v := range j.Graph {
 		if v.Role == client.Source {

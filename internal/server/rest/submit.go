@@ -169,7 +169,9 @@ func (a *api) start(ctx context.Context, s client.Submission) (submitted, error)
 		return submitted{}, err
 	}
 	answer := submitted{j.ID, j.Name}
-	for limit := time.Now().Add(saveModeWait); err == nil && j.State == client.Scheduled && time.Now().Before(limit); {
+	// A job that a save mode refuses is failing for a moment, before it says why.
+	starting := []client.State{client.Scheduled, client.Failing}
+	for limit := time.Now().Add(saveModeWait); err == nil && slices.Contains(starting, j.State) && time.Now().Before(limit); {
 		time.Sleep(saveModePoll)
 		j, err = a.Jobs.Job(ctx, j.ID) // after an error the job is submitted all the same
 	}
