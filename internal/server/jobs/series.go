@@ -1,11 +1,15 @@
 package jobs
 
 import (
+	"time"
+
 	"github.com/culvert-sync/culvert/client"
 )
 
-// keptSamples is ten minutes of them.
-const keptSamples = 600
+const (
+	keptSamples = 600 // ten minutes of them
+	leastGap    = 500 * time.Millisecond
+)
 
 // series holds a running job's recent samples, oldest first.
 type series struct {
@@ -21,6 +25,10 @@ func (s *series) last() client.Sample {
 }
 
 func (s *series) add(report client.Job) {
+	// After a late tick the next follows at once, and a rate over an instant is a false spike.
+	if report.Live.At.Sub(s.last().At) < leastGap {
+		return
+	}
 	var read, written int64
 	for _, c := range report.Counts {
 		if c.Role == client.Source {
@@ -31,7 +39,7 @@ func (s *series) add(report client.Job) {
 	}
 	sample := report.Live.Sample
 	// Counts fall back when a lane restarts, and the first holds the runs before.
-	if seconds := sample.At.Sub(s.last().At).Seconds(); len(s.samples) > 0 && seconds > 0 {
+	if seconds := sample.At.Sub(s.last().At).Seconds(); len(s.samples) > 0 {
 		sample.ReadPerSecond, sample.WrittenPerSecond = float64(max(0, read-s.read))/seconds, float64(max(0, written-s.written))/seconds
 	}
 	s.samples, s.read, s.written = append(s.samples[max(0, len(s.samples)+1-keptSamples):], sample), read, written
