@@ -122,7 +122,7 @@ export function editorPage({ show, signal, query }) {
         h("section.card", sources(), code(draft.text, verdict?.problems ?? [], (text) => edit({ text, unsaved: true }))),
         h("div.stack",
           h("section.card.stack.padded",
-            h("label.field", "Name", h("input", { id: "name", placeholder: restoring ? "As before" : "job.name from the file", value: draft.name, oninput: (event) => edit({ name: event.target.value }) })),
+            h("label.field", "Name", h("input", { id: "name", placeholder: restoring ? "The name given before, or job.name" : "job.name from the file", value: draft.name, oninput: (event) => edit({ name: event.target.value }) })),
             variables(draft.variables, (rows) => edit({ variables: rows }))),
           verdict && findings(verdict))),
       verdict?.graph && h("section.card", { class: verdict.outdated && "outdated" }, graph(verdict.graph)));

@@ -50,7 +50,7 @@ function box({ vertex, x, y }, counts) {
     h("path.icon", { d: ICONS[vertex.role], transform: "translate(20 26)" }),
     h("text.plugin", { x: 54, y: 23 }, cut(vertex.plugin, rows === null ? 20 : 14)),
     h("text", { x: 54, y: 40 }, cut(tables, 25)),
-    h("text.detail", { x: 54, y: 56 }, cut(detail, 31)),
+    h("text.detail", { x: 54, y: 56 }, cut(detail, 32)),
     rows !== null && h("text.rows", { x: BOX.width - 12, y: 23 }, rows < 10_000 ? number(rows) : compact(rows)));
 }
 
