@@ -98,7 +98,6 @@ var migrations = [][]string{{
 		updated_ms BIGINT NOT NULL)`,
 	`CREATE INDEX submissions_by_state ON submissions (state, updated_ms)`,
 	`CREATE INDEX submissions_by_age ON submissions (created_ms, job)`,
-}, {
 	`ALTER TABLE jobs ADD COLUMN ancestors TEXT NOT NULL DEFAULT '[]'`,
 }}
 

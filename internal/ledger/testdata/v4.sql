@@ -15,8 +15,8 @@ CREATE TABLE jobs (
 		generation  BIGINT NOT NULL,
 		failure     TEXT NOT NULL,
 		created_ms  BIGINT NOT NULL,
-		updated_ms  BIGINT NOT NULL, footing TEXT NOT NULL DEFAULT '{}');
-INSERT INTO jobs VALUES(7,'fixture','b95773edb3','STREAMING; Source[0]-FakeSource -> Sink[0]-Console','7580ebba48d5b4b27840afeca2fcb16d','SAVEPOINT_DONE','moving',3,'',1798216556102,1798216558106,'{"table default.default.default of Source[0]-FakeSource":"the columns id"}');
+		updated_ms  BIGINT NOT NULL, footing TEXT NOT NULL DEFAULT '{}', ancestors TEXT NOT NULL DEFAULT '[]');
+INSERT INTO jobs VALUES(7,'fixture','b95773edb3','STREAMING; Source[0]-FakeSource -> Sink[0]-Console','7580ebba48d5b4b27840afeca2fcb16d','SAVEPOINT_DONE','moving',3,'',1798216556102,1798216558106,'{"table default.default.default of Source[0]-FakeSource":"the columns id"}','[]');
 CREATE TABLE initialized (
 		job      BIGINT NOT NULL,
 		sink     INTEGER NOT NULL,
