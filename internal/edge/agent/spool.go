@@ -20,6 +20,8 @@ import (
 const (
 	// Reading goes on during a sync, until this much is waiting to be stored.
 	queuedBytes, queuedParcels = 3 << 20, 32
+	// gatherTime is how long a batch of a backlog waits for others to share its sync.
+	gatherTime = 20 * time.Millisecond
 	// sweepPause is the least time between two sweeps, each of which costs a sync.
 	sweepPause = 100 * time.Millisecond
 	// diskPause is the time between attempts to write to a full disk.
@@ -48,6 +50,7 @@ type parcel struct {
 	blob      wire.Blob
 	events    int64
 	positions []tail.Position
+	more      bool // the files had more to read
 }
 
 // weight is a parcel's share of queuedBytes. The least is such that the channel never fills.
@@ -78,7 +81,7 @@ func (s *spool) read(ctx context.Context) error {
 		err := s.tailer.Read(&batch, s.batchBytes)
 		caughtUp := len(batch.Events) < s.batchBytes
 		if !batch.Empty() {
-			p := parcel{events: int64(batch.Count), positions: slices.Clone(batch.Positions)}
+			p := parcel{events: int64(batch.Count), positions: slices.Clone(batch.Positions), more: !caughtUp}
 			if batch.Count > 0 {
 				scratch = wire.AppendBlob(scratch[:0], batch.Events)
 				p.blob = bytes.Clone(scratch)
@@ -120,12 +123,7 @@ func (s *spool) handOver(ctx context.Context, p parcel, next *tail.Batch) error 
 // write stores parcels until there are no more. Once ctx has ended it does not wait for room.
 func (s *spool) write(ctx context.Context) error {
 	for first := range s.parcels {
-		group, weight := []parcel{first}, first.weight()
-		// The other half is the reader's, during the sync.
-		for len(s.parcels) > 0 && weight < queuedBytes/2 {
-			p := <-s.parcels
-			group, weight = append(group, p), weight+p.weight()
-		}
+		group, weight := s.gather(first)
 		if len(group) > 1 && !s.full.Load() {
 			if err := s.append(group...); err == nil {
 				s.memory.Release(weight)
@@ -142,6 +140,25 @@ func (s *spool) write(ctx context.Context) error {
 		}
 	}
 	return nil
+}
+
+// gather returns a parcel with those that are waiting behind it, or about to.
+func (s *spool) gather(first parcel) (group []parcel, weight int64) {
+	group, weight = []parcel{first}, first.weight()
+	late := time.After(gatherTime)
+	// The other half is the reader's, during the sync.
+	for weight < queuedBytes/2 && (len(s.parcels) > 0 || group[len(group)-1].more) {
+		select {
+		case p, open := <-s.parcels:
+			if !open {
+				return group, weight
+			}
+			group, weight = append(group, p), weight+p.weight()
+		case <-late:
+			return group, weight
+		}
+	}
+	return group, weight
 }
 
 func noRoom(err error) bool { return errors.Is(err, wal.ErrFull) || errors.Is(err, wal.ErrDisk) }

@@ -12,10 +12,12 @@ import (
 // maxDepth is the nesting beyond which a line is sent as a string.
 const maxDepth = 500
 
+// Multiplying a byte by ones repeats it through a word.
+const ones, highs uint64 = 0x0101010101010101, 0x8080808080808080
+
 // plainRun returns the index of the first quote, backslash or control
 // character in s from i on, or len(s).
 func plainRun(s []byte, i int) int {
-	const ones, highs = 0x0101010101010101, 0x8080808080808080
 	for ; i+8 <= len(s); i += 8 {
 		w := binary.LittleEndian.Uint64(s[i:])
 		if m := ((w - ones*' ') | (w ^ ones*'"' - ones) | (w ^ ones*'\\' - ones)) &^ w & highs; m != 0 {
@@ -33,26 +35,40 @@ func appendString(dst, text []byte) []byte {
 	dst = append(dst, '"')
 	for len(text) > 0 {
 		n := plainRun(text, 0)
-		dst, text = append(dst, text[:n]...), text[n:]
-		// Quotes come in crowds, which a loop with no branch on them passes fastest.
-		crowd := text[:min(len(text), 64)]
-		dst = slices.Grow(dst, 2*len(crowd))
-		out, written, read := dst[:cap(dst)], len(dst), 0
-		for ; read < len(crowd) && crowd[read] >= ' '; read++ {
-			c := crowd[read]
-			out[written] = '\\'
-			written += int(backslashes[c])
-			out[written] = c
-			written++
-		}
-		if dst, text = out[:written], text[read:]; read < len(crowd) {
+		dst, text = appendCrowd(append(dst, text[:n]...), text[n:])
+		if len(text) > 0 && text[0] < utf8.RuneSelf {
 			dst, text = appendRune(dst, rune(text[0])), text[1:]
 		}
 	}
 	return append(dst, '"')
 }
 
-var backslashes = [256]uint8{'"': 1, '\\': 1}
+// appendCrowd escapes the next words of text, as far as a control character. Quotes come
+// in crowds, which a loop with few branches on them passes fastest.
+func appendCrowd(dst, text []byte) (_, rest []byte) {
+	const crowd = 256
+	size := min(len(text), crowd)
+	dst = slices.Grow(dst, 2*size+32)
+	out, written, read := dst[:cap(dst)], len(dst), 0
+	for ; read+8 <= size; read += 8 {
+		w := binary.LittleEndian.Uint64(text[read : read+8])
+		if (w-ones*' ')&^w&highs != 0 {
+			break
+		}
+		low := w &^ highs
+		marks := ^(((low^ones*'"')+^highs)&((low^ones*'\\')+^highs) | w) & highs
+		to := (*[32]byte)(out[written:])
+		written += 8 + int(marks>>7*ones>>56)
+		binary.LittleEndian.PutUint64(to[:], w)
+		// Each mark moves the rest of the word on by a backslash. A round with no mark writes past its end.
+		for n := 0; n < 2 || marks != 0; n, marks = n+1, marks&(marks-1) {
+			at := bits.TrailingZeros64(marks) / 8
+			to[(at+n)&15] = '\\'
+			binary.LittleEndian.PutUint64(to[(at+n)&15+1:], w>>(8*at&63))
+		}
+	}
+	return out[:written], text[read:]
+}
 
 var shortEscapes = [...]byte{'"': '"', '\\': '\\', '\b': 'b', '\t': 't', '\n': 'n', '\f': 'f', '\r': 'r'}
 

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"math/rand/v2"
 	"slices"
 	"strings"
 	"testing"
@@ -208,6 +209,23 @@ func TestRowsDoNotAllocate(t *testing.T) {
 	batch := formattest.Orders(5000)
 	if n := formattest.AllocsPerRow(t, batch, jsonl.NewEncoder(batch.Table, ""), jsonl.NewDecoder(batch.Table, scalar.Formats{})); n > 0.05 {
 		t.Errorf("%.2f allocations for each row", n)
+	}
+}
+
+func TestStringsAreUnescapedWhereverTheirEscapesFall(t *testing.T) {
+	pieces := []string{`"`, "a", "bc", "é", "¢", "\u0722", "a run of plain text", `\`, "\n", "\x01"}
+	random := rand.New(rand.NewPCG(1, 2))
+	for range 5000 {
+		var want string
+		for kinds, n := 1+random.IntN(len(pieces)), random.IntN(40); n > 0; n-- {
+			want += pieces[random.IntN(kinds)]
+		}
+		doc, _ := json.Marshal(want)
+		b := table.NewColumnBuilder(text)
+		err := jsonl.AppendLiteral(b, append(doc, strings.Repeat(" ", random.IntN(12))...))
+		if err != nil || b.Finish().ValueStr(0) != want {
+			t.Fatalf("%s was misread: %v", doc, err)
+		}
 	}
 }
 
