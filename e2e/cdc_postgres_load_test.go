@@ -8,6 +8,7 @@ import (
 	"io"
 	"math/rand/v2"
 	"regexp"
+	"runtime"
 	"strconv"
 	"strings"
 	"sync"
@@ -192,4 +193,20 @@ func TestPostgresCDCLetsTheServerShutDown(t *testing.T) {
 	s.check(s.from.Server.Restart())
 	s.from.Exec("DELETE FROM orders WHERE id = 1")
 	s.awaitCopy(p, "orders")
+}
+
+func TestPostgresCDCMirrorsAHugeTransactionInFlatMemory(t *testing.T) {
+	const rows, rowBytes = 100_000, 4000
+	s := newSlotSite(t)
+	s.from.Exec("CREATE TABLE t (id int PRIMARY KEY, pad text)")
+	s.job("", s.source("t", "startup.mode = latest, stop.mode = latest"), s.sink(""))
+	s.run(0, "run", "job.conf")
+	s.from.Exec(fmt.Sprintf("INSERT INTO t SELECT i, repeat('x', %d) FROM generate_series(1, %d) i", rowBytes, rows))
+	s.job("", s.source("t", "startup.mode = committed-offset, stop.mode = latest"), s.sink(""))
+	p := s.run(0, "run", "job.conf")
+	s.to.Expect("SELECT count(*) FROM t", strconv.Itoa(rows))
+	peak := p.cmd.ProcessState.SysUsage().(*syscall.Rusage).Maxrss << 10
+	if runtime.GOOS == "linux" && peak > rows*rowBytes/2 {
+		t.Errorf("it took %d MiB", peak>>20)
+	}
 }

@@ -75,7 +75,7 @@ func TestPostgresCDCGivesTheSameValuesFromSnapshotAndLog(t *testing.T) {
 			c char(3), raw bytea, day date, at time, zoned timetz, ts timestamp, tz timestamptz, span interval, u uuid, j jsonb, ints int[], words text[], e mood, p price);
 		INSERT INTO things VALUES
 		(1, true, -32768, 9223372036854775807, 1.1, 1e-300, -12.3456, 1e39, 0.1234, -1234.56, 'é', '\x00ff', '0044-03-15 BC', '24:00', '10:00+02', '12345-01-02 03:04:05.000006',
-			'1955-03-04 05:06:07.654321+08', '1 year 2 s', gen_random_uuid(), '{"a": [1]}', '{1,NULL}', '{"a,b","c\"d"}', 'calm', 9.99),
+			'1955-03-04 05:06:07.654321+08', '1 year 2 s', md5('a')::uuid, '{"a": [1]}', '{1,NULL}', '{"a,b","c\"d"}', 'calm', 9.99),
 		(2, false, 0, 0, 'NaN', '-Infinity', 0, 0, 1e10, 0, '', '', 'infinity', '00:00:00.5', NULL, '-infinity', 'infinity', NULL, NULL, 'null', '{}', '{}', NULL, NULL);
 		INSERT INTO things (id) VALUES (3); ALTER TABLE things REPLICA IDENTITY FULL`)
 	s.mirror("things", "")
@@ -268,10 +268,11 @@ func TestPostgresCDCFollowsHundredsOfTablesOnOneSlot(t *testing.T) {
 		s.from.Exec("DO $$ BEGIN FOR i IN 1..200 LOOP EXECUTE format('" + statement + "', i); END LOOP; END $$")
 	}
 	each("CREATE TABLE part_%1$s (id int PRIMARY KEY); INSERT INTO part_%1$s VALUES (1)")
-	s.job(slotEnv, s.source("", `table-pattern = ".*part_\\d+"`), "Console {}")
-	p := s.awaitStreaming(s.resume())
-	each("INSERT INTO part_%s VALUES (77077)")
-	p.await(func() bool { return strings.Count(p.stdout.String(), "77077") >= 200 })
+	s.mirror("", `table-pattern = ".*part_\\d+"`)
+	s.awaitStreaming(s.resume()).kill()
+	each("INSERT INTO part_%1$s VALUES (2), (3); DELETE FROM part_%1$s WHERE id = 1")
+	s.awaitSettled(s.resume())
+	s.run(0, "verify", "job.conf")
 }
 
 func TestPostgresCDCKeepsStrictOrderForForeignKeys(t *testing.T) {

@@ -81,6 +81,18 @@ func TestTableThatComesBackToAJobKeepsNoStaleRows(t *testing.T) {
 	s.awaitCopy(s.resume(), "bins")
 }
 
+func TestSharedTargetIsNeverEmptiedForOneTable(t *testing.T) {
+	s := newSlotSite(t)
+	s.from.Exec(slotOrders + "CREATE TABLE more (LIKE orders INCLUDING ALL); INSERT INTO more VALUES (9, 'pin', 9)")
+	job := func(options string) { s.job(slotEnv, s.source("orders more", options), s.sink("table = merged")) }
+	job("")
+	s.savepoint(s.awaitStreaming(s.resume()))
+	s.resume("--resnapshot", "more").wait(1).says("other tables share", "skipped.operations = t")
+	s.to.Exec("DELETE FROM merged WHERE id = 9")
+	job("debezium { skipped.operations = t }")
+	s.awaitText(s.resume(), s.to, "SELECT id FROM merged ORDER BY id", "1\n2\n3\n9")
+}
+
 func TestNewSnapshotFollowsTheFilesThatArePublished(t *testing.T) {
 	s := newSlotSite(t)
 	s.from.Exec(slotOrders + "ALTER TABLE orders REPLICA IDENTITY FULL")

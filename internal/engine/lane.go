@@ -240,6 +240,9 @@ func (l *lane) change(ctx context.Context, w *writer, c *table.Change) error {
 	case len(c.Steps) == 1 && c.Truncates() && c.Afresh:
 		diag.Log(l.job.engine.Log, diag.ChangeSkipped.Warnf("%s is read afresh, and %s keeps its earlier rows", c.Before.ID, w.sink))
 		return nil
+	case c.Truncates():
+		return diag.SchemaChangeRefused.Errorf("the table %s was truncated, and this sink cannot follow", c.Before.ID).
+			Fix("resume the job with debezium { skipped.operations = t } in the source")
 	default:
 		return diag.SchemaChangeRefused.Errorf("the table %s changed, and this sink cannot follow", c.Before.ID)
 	}

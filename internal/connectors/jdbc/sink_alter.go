@@ -20,14 +20,19 @@ func (w *writer) Change(ctx context.Context, c *table.Change) error {
 	switch {
 	case planned == nil:
 		return diag.SchemaChangeRefused.Errorf("%s became %s, which the sink was not planned for", c.Before.ID, c.After.ID)
+	case truncates && (planned.keepsLog() || planned.method == executing && c.Afresh):
+		diag.Log(w.log, diag.ChangeSkipped.Warnf("%s was truncated or is read afresh, and %s keeps the rows that were written before", c.Before.ID, planned.name()))
+		rest := *c
+		if rest.Steps = slices.DeleteFunc(slices.Clone(c.Steps), func(s table.Step) bool { return s.Action == table.Truncate }); len(rest.Steps) == 0 {
+			return nil
+		}
+		return w.Change(ctx, &rest)
+	case truncates && planned.method == executing:
+		return diag.SchemaChangeRefused.Errorf("%s was truncated, and a sink with a `query` of its own cannot follow", c.Before.ID).
+			Fix("remove `query` to have statements generated, or resume the job with debezium { skipped.operations = t } in the source")
 	case planned.method == executing:
 		return diag.SchemaChangeRefused.Errorf("%s changed (%s), and a sink with a `query` of its own cannot follow", c.Before.ID, c).
 			Fix("remove `query` to have statements generated, or turn schema changes off at the source")
-	case truncates && planned.keepsLog():
-		diag.Log(w.log, diag.ChangeSkipped.Warnf("%s was truncated or is read afresh, and %s, which is a log of its changes, keeps its rows", c.Before.ID, planned.name()))
-		if truncates = false; len(c.Steps) == 1 {
-			return nil
-		}
 	case truncates && planned.shared:
 		return diag.SchemaChangeRefused.Errorf("%s was truncated, and other tables share its target %s, whose rows a truncate would remove too", c.Before.ID, planned.name()).
 			Fix("delete its rows from the target yourself, and resume the job with debezium { skipped.operations = t } in the source")
