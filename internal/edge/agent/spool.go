@@ -110,7 +110,7 @@ func (s *spool) handOver(ctx context.Context, p parcel, next *tail.Batch) error 
 			break
 		}
 		if ctx.Err() != nil {
-			return nil // its positions are not stored either, so it is read again
+			return nil //nolint:nilerr // its positions are not stored either, so it is read again
 		}
 		if err := s.tailer.Read(next, 0); err != nil {
 			return err
