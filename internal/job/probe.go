@@ -32,7 +32,7 @@ func probe(ctx context.Context, v Vertex, prober connector.Prober) (problems []*
 		return nil
 	}
 	causes := []error{err}
-	if joined, ok := err.(interface{ Unwrap() []error }); ok { //nolint:errorlint // only what errors.Join made
+	if joined, ok := err.(interface{ Unwrap() []error }); ok {
 		causes = joined.Unwrap()
 	}
 	for _, cause := range causes {
