@@ -2,6 +2,7 @@ package rest
 
 import (
 	"cmp"
+	"math"
 	"net/http"
 	"slices"
 
@@ -39,6 +40,9 @@ func checkpointOf(c client.Checkpoint) checkpoint {
 type PastCheckpoint struct {
 	Pipeline   int        `json:"pipelineId"`
 	Checkpoint checkpoint `json:"checkpoint"`
+	// noted is its end, made to fall along a pipeline's history. Starts do not: a
+	// savepoint begins before the checkpoints that it asks of the lanes.
+	noted int64
 }
 
 // CheckpointOverview is SeaTunnel's account of a job's checkpoints.
@@ -77,9 +81,11 @@ func CheckpointsOf(j client.Job) CheckpointOverview {
 		out := &o.Pipelines[i]
 		out.ID, out.History = i+1, []PastCheckpoint{}
 		out.Counts.Triggered, out.Counts.Completed, out.Counts.Failed, out.Counts.Restored = p.Completed+p.Failed, p.Completed, p.Failed, p.Restored
+		noted := int64(math.MaxInt64)
 		for _, c := range p.History {
 			told := checkpointOf(c)
-			out.History, o.Updated = append(out.History, PastCheckpoint{out.ID, told}), max(o.Updated, c.Ended.UnixMilli())
+			noted = min(noted, c.Ended.UnixMilli())
+			out.History, o.Updated = append(out.History, PastCheckpoint{out.ID, told, noted}), max(o.Updated, c.Ended.UnixMilli())
 			if c.Failure != "" {
 				out.Failed = cmp.Or(out.Failed, &told)
 				continue
@@ -109,6 +115,6 @@ func (o CheckpointOverview) History(pipeline int, status string, limit int) []Pa
 			}
 		}
 	}
-	slices.SortStableFunc(history, func(a, b PastCheckpoint) int { return cmp.Compare(b.Checkpoint.Triggered, a.Checkpoint.Triggered) })
+	slices.SortStableFunc(history, func(a, b PastCheckpoint) int { return cmp.Compare(b.noted, a.noted) })
 	return history[:min(len(history), limit)]
 }

@@ -209,7 +209,8 @@ func countedSeconds(j client.Job) float64 {
 	if j.Restored || from.IsZero() {
 		from = j.Created
 	}
-	return max(to.Sub(from), time.Millisecond).Seconds()
+	// By the wall clock, which is all that a stored job has, so that the answer never changes.
+	return max(to.Round(0).Sub(from), time.Millisecond).Seconds()
 }
 
 // Measurement is one plugin's value of a metric.
