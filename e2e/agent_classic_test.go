@@ -38,7 +38,7 @@ func TestAgentFallsBackToEveryClassicMode(t *testing.T) {
 
 func TestAgentResendsInOrderWhateverInterruptsIt(t *testing.T) {
 	d := newDesk(t)
-	source, lines := d.classicSource(false), sequence(1, 200)
+	source, lines := d.classicSource(false), sequence(200)
 	const pause = 150 * time.Millisecond
 	mishaps := map[int][]string{
 		10: {hangUp, hangUp, hangUp}, 50: {staySilent}, 90: {"RETRY", "RETRY", "RETRY"}, 120: {"what?"},
@@ -68,7 +68,7 @@ func TestAgentResendsInOrderWhateverInterruptsIt(t *testing.T) {
 
 func TestAgentReadsOnThroughAnOutageThatMakesNothingDead(t *testing.T) {
 	d := newDesk(t)
-	source, lines := d.classicSource(false), sequence(1, 300)
+	source, lines := d.classicSource(false), sequence(300)
 	source.down.Store(true)
 	d.shipTo(source.address, "  max-reconnect-cycles: 1\nretry: {max-attempts: 1}\nqueue: {resurrect-interval-ms: 1500}")
 	d.logLines("app.log", lines[:100]...)
@@ -138,7 +138,7 @@ func TestAgentSetsAsideOnlyTheEventThatIsRefused(t *testing.T) {
 
 func TestAgentStoppedInMidBatchRepeatsNothing(t *testing.T) {
 	d := newDesk(t)
-	source, lines := d.classicSource(false), sequence(1, 2000)
+	source, lines := d.classicSource(false), sequence(2000)
 	source.answerWith(func(int, string) string {
 		time.Sleep(5 * time.Millisecond)
 		return ""

@@ -51,8 +51,8 @@ func (p *process) terminate() *process {
 }
 
 // sequence returns lines that start with their numbers, and compress by about half.
-func sequence(from, to int) (lines []string) {
-	for n := from; n <= to; n++ {
+func sequence(count int) (lines []string) {
+	for n := 1; n <= count; n++ {
 		lines = append(lines, fmt.Sprintf("%06d-%x", n, sha256.Sum256([]byte(strconv.Itoa(n)))))
 	}
 	return lines

@@ -15,7 +15,7 @@ const noCheckpoint = 3_600_000
 
 func TestAgentKeepsWhatNoCheckpointHoldsAndSendsAhead(t *testing.T) {
 	d := newDesk(t)
-	relay, lines := d.agentRelay(), sequence(1, 20_000)
+	relay, lines := d.agentRelay(), sequence(20_000)
 	job := d.collect(relay, noCheckpoint, "")
 	d.shipTo(relay.address, "")
 	d.logLines("app.log", lines...)
@@ -33,7 +33,7 @@ func TestAgentKeepsWhatNoCheckpointHoldsAndSendsAhead(t *testing.T) {
 
 func TestAgentLeavesASilentSourceAndLostRepliesRepeatNothing(t *testing.T) {
 	d := newDesk(t)
-	relay, lines := d.agentRelay(), sequence(1, 300)
+	relay, lines := d.agentRelay(), sequence(300)
 	d.collect(relay, 50, "heartbeat_interval_ms = 300")
 	d.shipTo(relay.address, "  read-timeout-ms: 1000")
 	d.logLines("app.log", lines[:100]...)
@@ -99,7 +99,7 @@ func TestAgentRetriesEventsThatDidNotFitTheSchema(t *testing.T) {
 
 func TestAgentWithASmallWALAsksForCheckpoints(t *testing.T) {
 	d := newDesk(t)
-	relay, lines := d.agentRelay(), sequence(1, 6000)
+	relay, lines := d.agentRelay(), sequence(6000)
 	d.collect(relay, noCheckpoint, "")
 	d.shipTo(relay.address, "queue: {max-size: 256KB, when-full: block}")
 	d.logLines("app.log", lines...)

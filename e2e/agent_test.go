@@ -58,7 +58,7 @@ func TestAgentHasOneLockedStateWhereverItStarts(t *testing.T) {
 
 func TestAgentWithoutAGuaranteeWritesNoWAL(t *testing.T) {
 	d := newDesk(t)
-	source, lines := d.classicSource(false), sequence(1, 50)
+	source, lines := d.classicSource(false), sequence(50)
 	d.shipTo(source.address, "agent: {delivery-guarantee: non}")
 	d.logLines("app.log", lines...)
 	d.runAgent().await(func() bool { return len(source.received()) == len(lines) }).terminate()
@@ -114,7 +114,7 @@ func (p *process) scrapeAgent() string {
 func TestAgentStopsReadingAtItsCapAndLosesNothing(t *testing.T) {
 	d := newDesk(t)
 	const maxSize = 256 << 10
-	source, lines := d.classicSource(false), sequence(1, 3000)
+	source, lines := d.classicSource(false), sequence(3000)
 	source.down.Store(true)
 	d.shipTo(source.address, "queue: {max-size: 256KB}\nmetrics: {listen: '127.0.0.1:0'}")
 	d.logLines("old.log", lines[:100]...)
@@ -144,7 +144,7 @@ func TestAgentCountsEveryEventThatItDrops(t *testing.T) {
 	for _, policy := range []string{"drop-newest", "drop-oldest"} {
 		t.Run(policy, func(t *testing.T) {
 			d := newDesk(t)
-			relay, lines := d.agentRelay(), sequence(1, 5000)
+			relay, lines := d.agentRelay(), sequence(5000)
 			d.shipTo(relay.address, "queue: {max-size: 256KB, when-full: "+policy+"}")
 			d.logLines("app.log", lines...)
 			agent := d.runAgent()
@@ -162,7 +162,7 @@ func TestAgentCountsEveryEventThatItDrops(t *testing.T) {
 
 func TestAgentOnAFullDiskWaitsAndStillSends(t *testing.T) {
 	d := newDesk(t)
-	relay, lines := d.agentRelay(), sequence(1, 30_000)
+	relay, lines := d.agentRelay(), sequence(30_000)
 	d.shipTo(relay.address, "")
 	d.logLines("app.log", lines...)
 	// No file may pass 1 MB, which a write meets as it would a full disk.
@@ -177,7 +177,7 @@ func TestAgentOnAFullDiskWaitsAndStillSends(t *testing.T) {
 
 func TestAgentKilledWhileWritingStoresEachLineOnce(t *testing.T) {
 	d := newDesk(t)
-	relay, lines := d.agentRelay(), sequence(1, 60_000)
+	relay, lines := d.agentRelay(), sequence(60_000)
 	d.shipTo(relay.address, "")
 	random := rand.New(rand.NewPCG(3, 3))
 	for part := range slices.Chunk(lines, 6000) {
@@ -193,7 +193,7 @@ func TestAgentKilledWhileWritingStoresEachLineOnce(t *testing.T) {
 
 func TestAgentStartsOnADamagedWALAndSaysWhatWasLost(t *testing.T) {
 	d := newDesk(t)
-	relay, lines := d.agentRelay(), sequence(1, 20_000)
+	relay, lines := d.agentRelay(), sequence(20_000)
 	d.shipTo(relay.address, "")
 	d.logLines("app.log", lines...)
 	agent := d.runAgent()

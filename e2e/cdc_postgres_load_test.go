@@ -148,7 +148,7 @@ func TestPostgresCDCShowsPhasePositionAndLag(t *testing.T) {
 	s.job(slotEnv+"read_limit.rows_per_second = 1000", s.source("t", ""), s.sink(""))
 	terminal, screen, err := pty.Open()
 	s.check(err)
-	defer terminal.Close()
+	defer terminal.Close() //nolint:errcheck // it is only read
 	s.check(pty.Setsize(terminal, &pty.Winsize{Rows: 24, Cols: 200}))
 	p := s.command(binary, "run", "job.conf")
 	p.cmd.Stderr, p.cmd.Env = screen, append(p.cmd.Env, "TERM=xterm")

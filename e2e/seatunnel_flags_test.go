@@ -24,12 +24,11 @@ Total Failed Count        :                   0
 \*{47}
 `)
 
-func (p *process) prints(pattern *regexp.Regexp) *process {
+func (p *process) prints(pattern *regexp.Regexp) {
 	p.Helper()
 	if !pattern.MatchString(p.stdout.String()) {
 		p.Errorf("%v printed no %s:\n%s", p.cmd.Args[1:], pattern, &p.stdout)
 	}
-	return p
 }
 
 func (p *process) awaitPrinted(text string) *process {

@@ -53,14 +53,10 @@ func (s *server) stop() {
 	s.wait(0)
 }
 
-// request sends a request with the given pairs of header and value.
-func (s *server) request(method, path, body string, headers ...string) (status int, answer string) {
+func (s *server) request(method, path, body string) (status int, answer string) {
 	s.Helper()
 	r, err := http.NewRequestWithContext(s.Context(), method, s.url+path, strings.NewReader(body))
 	s.check(err)
-	for i := 0; i < len(headers); i += 2 {
-		r.Header.Set(headers[i], headers[i+1])
-	}
 	response, err := (&http.Client{Timeout: patience}).Do(r)
 	s.check(err)
 	defer response.Body.Close() //nolint:errcheck // it is only read

@@ -80,7 +80,7 @@ func TestTransformExamplesGiveTheirRows(t *testing.T) {
 	d.run(0, "run", "examples/transforms.conf").neverSays("WARN", "warning")
 	db, err := dbtest.OpenSQLite(d.path("out/clean.db"))
 	d.check(err)
-	defer db.SQL.Close()
+	defer db.SQL.Close() //nolint:errcheck // the test has its answers
 	if got, err := db.Text("SELECT (SELECT min(day) FROM orders), original_data ->> 'city' FROM to_review"); got != "2026-03-01|Osaka" {
 		t.Errorf("got %s, %v", got, err)
 	}
