@@ -76,9 +76,9 @@ func expectEachRowOnce(t *testing.T, dir string) {
 func tour(t *testing.T, text func(env string) string, env string) {
 	c := onDisk(t)
 	a, b, last := newMachine(t, c), newMachine(t, c), newMachine(t, c)
-	a.runSome(text(env+slow+lanes(2)))
+	a.runSome(text(env + slow + lanes(2)))
 	check(t, b.restore(1, 1))
-	b.runSome(text(env+slow+lanes(1)))
+	b.runSome(text(env + slow + lanes(1)))
 	check(t, a.restore(1, 1))
 	expectNowhere(t, a.runSome(text(env+slow+lanes(2))), dbtest.Password)
 	check(t, last.restore(1, 2))

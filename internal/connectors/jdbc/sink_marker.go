@@ -222,7 +222,9 @@ type debt struct {
 func keysDebt(name table.ID) debt { return debt{owedKeys, name} }
 
 // swapDebt is that of a table that was loaded aside and has not been swapped in.
-func swapDebt(job connector.Job, aside table.ID) debt { return debt{"swap/" + job.Origin().Incarnation, aside} }
+func swapDebt(job connector.Job, aside table.ID) debt {
+	return debt{"swap/" + job.Origin().Incarnation, aside}
+}
 
 func (d debt) row() markerRow { return markerRow{d.job, digestOf(d.name)} }
 
