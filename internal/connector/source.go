@@ -187,7 +187,7 @@ type Chunk struct {
 	Position []byte
 	// Progress is how much of Split.Size is behind Position.
 	Progress int64
-	// Hurry asks for a checkpoint when the flush timer next fires, because the upstream
+	// Hurry asks for a checkpoint as soon as the flush interval allows, because the upstream
 	// can send no more until what it has sent has settled.
 	Hurry bool
 	// Echo marks rows that only take back what an earlier attempt may have left in a sink;

@@ -16,7 +16,7 @@ import (
 // tells the reader. The lane must be resumable.
 func (l *lane) checkpoint(ctx context.Context) (err error) {
 	env, began := l.job.plan.Env, time.Now()
-	l.wanted = false
+	l.wanted, l.began = false, began
 	record := &ledger.Record{Checkpoint: l.entry.Checkpoint + 1}
 	defer func() {
 		l.schedule(began.Add(env.CheckpointInterval))

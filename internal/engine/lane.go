@@ -30,6 +30,7 @@ type lane struct {
 	bad      badRows
 	timer    *time.Timer // fires when a checkpoint is due
 	due      time.Time
+	began    time.Time // of the last checkpoint
 	earliest time.Time // of the next timed checkpoint, by min-pause
 	wanted   bool      // a checkpoint is to be taken as soon as the lane can
 	last     bool      // the source has no more for it
@@ -184,15 +185,15 @@ func (l *lane) take(ctx context.Context, it item) error {
 	}
 	l.open.advance(it.split, it.Chunk)
 	if it.Hurry {
-		l.flushSoon()
+		l.flushAfter(l.began)
 	}
 	return nil
 }
 
-// flushSoon brings the next checkpoint forward to the flush timer.
-func (l *lane) flushSoon() {
-	if flush := l.job.plan.Env.FlushInterval; time.Until(l.due) > flush {
-		l.schedule(time.Now().Add(flush))
+// flushAfter brings the next checkpoint forward to one flush interval after a time.
+func (l *lane) flushAfter(from time.Time) {
+	if at := from.Add(l.job.plan.Env.FlushInterval); l.due.After(at) {
+		l.schedule(at)
 	}
 }
 
@@ -228,7 +229,7 @@ func (l *lane) deliver(ctx context.Context, sink *job.Sink, e table.Event) error
 	}
 	l.open.count(w.side(), sink.Index, b)
 	if w.traits.LowLatency && l.job.plan.Env.FlushInterval > 0 {
-		l.flushSoon()
+		l.flushAfter(time.Now())
 	}
 	return nil
 }
