@@ -263,13 +263,13 @@ func TestSaveModesThatRefuse(t *testing.T) {
 
 func TestTheHomeAndWorkingDirectoriesAreNeverCleared(t *testing.T) {
 	r := newRig(t)
-	r.put("users/me/f", "x", "work/project/f", "x")
+	r.put("users/me/f", "x", "desk/project/f", "x")
 	t.Setenv("HOME", r.path("users/me"))
 	t.Setenv("USERPROFILE", r.path("users/me"))
-	t.Chdir(r.path("work/project"))
-	dirs := map[string]string{"@/users/me/": "home", "@/users": "home", ".": "working", "@/work/${schema_name}": "working"}
+	t.Chdir(r.path("desk/project"))
+	dirs := map[string]string{"@/users/me/": "home", "@/users": "home", ".": "working", "@/desk/${schema_name}": "working"}
 	if runtime.GOOS != "windows" {
-		must(t, os.Symlink(r.path("work"), r.path("link")))
+		must(t, os.Symlink(r.path("desk"), r.path("link")))
 		dirs["@/link"] = "working"
 	}
 	ids := r.table("t", "id = int")
