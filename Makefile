@@ -1,7 +1,7 @@
 export CGO_ENABLED := 0
 export PATH := $(PATH):$(CURDIR)/.tools/duckdb/bin:$(CURDIR)/.tools/golangci-lint/bin
 
-.PHONY: build test lint cross docs bench tools
+.PHONY: build test race fuzz lint cross docs bench tools
 
 build: ## bin/culvert and bin/culvert-agent, which is copied to many hosts and so has no debug tables
 	go build -trimpath -o bin/ ./cmd/culvert
@@ -9,6 +9,12 @@ build: ## bin/culvert and bin/culvert-agent, which is copied to many hosts and s
 
 test: tools ## every test, after installing the programs that they need
 	go test -timeout 25m ./...
+
+race: tools ## the tests, and the programs that they start, under the race detector, which needs a C compiler
+	CGO_ENABLED=1 GOFLAGS=-race go test -timeout 3h ./...
+
+fuzz: ## each fuzz target for ten minutes; FUZZ='30s 2 hocon' sets the time, how many at once, and which
+	scripts/fuzz $(FUZZ)
 
 lint:
 	@scripts/install-tool golangci-lint golangci-lint=2
