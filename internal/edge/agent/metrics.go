@@ -9,6 +9,7 @@ import (
 	"net"
 	"net/textproto"
 	"os"
+	"runtime"
 	"strings"
 	"time"
 
@@ -142,6 +143,7 @@ func (s *spool) writeMetrics(out io.Writer) error {
 		{"sent_bytes_total", "Bytes sent for them.", s.shipped.SentBytes.Load()},
 		{"queue_full_total", "QUEUE_FULL replies.", s.shipped.QueueFull.Load()},
 		{"refusals_total", "Times that the source refused a batch.", s.shipped.Refusals.Load()},
+		{"goroutines", "Goroutines in the process.", int64(runtime.NumGoroutine())},
 	} {
 		fmt.Fprintf(out, "%s %d\n", family(m.name, m.help), m.value)
 	}
