@@ -25,17 +25,17 @@ const insertOrders = `INSERT INTO orders SELECT i, i * 7919 %% 500000, 'new', (A
 	timestamp '2025-01-01' + i * interval '7 s', 'ref ' || left(md5(i::text), 8 + (i %% 24)::int) FROM generate_series((%s)::bigint, %s) i`
 
 // withMirror gives measure a source with this many orders, and an empty target.
-func (s *setting) withMirror(orders int, measure func(*mirror) (string, error)) (string, error) {
+func (s *setting) withMirror(orders int, measure func(*mirror) (result, error)) (result, error) {
 	m := &mirror{setting: s}
 	for _, db := range []**dbtest.DB{&m.source, &m.target} {
 		// By default a subscription may wait five seconds before it starts.
 		server, err := dbtest.Start(dbtest.Config{Kind: dbtest.KindPostgres, Settings: []string{"wal_level=logical", "wal_retrieve_retry_interval=100ms"}})
 		if err != nil {
-			return "", err
+			return result{}, err
 		}
 		defer server.Stop()
 		if *db, err = server.Create(); err != nil {
-			return "", err
+			return result{}, err
 		}
 	}
 	err := execute(m.source, postgresOrders, fmt.Sprintf(insertOrders, "1", fmt.Sprint(orders)), "VACUUM ANALYZE")
@@ -43,7 +43,7 @@ func (s *setting) withMirror(orders int, measure func(*mirror) (string, error)) 
 		m.watcher, err = m.target.SQL.Conn(context.Background())
 	}
 	if err != nil {
-		return "", err
+		return result{}, err
 	}
 	defer m.watcher.Close() //nolint:errcheck // it only reads
 	return measure(m)
@@ -96,16 +96,16 @@ func (m *mirror) checkEqual() error {
 
 // cdcBacklog times how long a backlog takes to show in a target that holds the orders from
 // before it. Every run reads the same log, through a copy of one slot.
-func (s *setting) cdcBacklog() (string, error) {
+func (s *setting) cdcBacklog() (result, error) {
 	const inserts = 100
 	transactions := max(1, s.rows/600)
 	orders := transactions * inserts
-	return s.withMirror(orders, func(m *mirror) (string, error) {
+	return s.withMirror(orders, func(m *mirror) (result, error) {
 		err := execute(m.source, "CREATE PUBLICATION orders FOR TABLE orders",
 			"SELECT pg_create_logical_replication_slot('backlog', 'pgoutput')",
 			fmt.Sprintf("DO $$ BEGIN FOR n IN 0..%d LOOP %s; COMMIT; END LOOP; END $$", transactions-1, transaction("n", inserts, orders)), "VACUUM ANALYZE", "CHECKPOINT")
 		if err != nil {
-			return "", err
+			return result{}, err
 		}
 		refill := func() error {
 			return execute(m.target, "DROP TABLE IF EXISTS orders", postgresOrders, fmt.Sprintf(insertOrders, "1", fmt.Sprint(orders)), "VACUUM ANALYZE", "CHECKPOINT")
@@ -133,9 +133,9 @@ func (s *setting) cdcBacklog() (string, error) {
 			},
 			check: func() error { return errors.Join(m.checkEqual(), execute(m.target, "DROP SUBSCRIPTION peer")) },
 		}
-		return benchmark{
-			name: "cdc-backlog", peerName: "a subscription", culvert: culvert, peer: peer,
-			compare: func() (string, error) { return fmt.Sprintf("equal after %d changes", 2*orders), nil },
+		return contest{
+			peerName: "a subscription", culvert: culvert, peer: peer,
+			note: fmt.Sprintf("equal after %d changes", 2*orders),
 		}.measure(s.runs)
 	})
 }

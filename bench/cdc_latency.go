@@ -12,11 +12,11 @@ import (
 
 // cdcLatency makes 1,000 changes a second beside a job with default settings, and
 // times each transaction from its start in the source until the target shows it.
-func (s *setting) cdcLatency() (string, error) {
+func (s *setting) cdcLatency() (result, error) {
 	const inserts, pace = 5, 10 * time.Millisecond
 	transactions := max(300, s.rows/1000)
 	orders := transactions * inserts
-	return s.withMirror(orders, func(m *mirror) (string, error) {
+	return s.withMirror(orders, func(m *mirror) (result, error) {
 		m.source.SQL.SetMaxIdleConns(1)
 		ctx, stop := context.WithCancel(context.Background())
 		defer stop()
@@ -53,10 +53,14 @@ func (s *setting) cdcLatency() (string, error) {
 		}
 		var run trials
 		if err := run.add(side{reset: func() error { return nil }, command: m.job("cdc-latency"), until: watch, check: m.checkEqual}); err != nil {
-			return "", err
+			return result{}, err
 		}
 		slices.Sort(delays)
-		return fmt.Sprintf("| cdc-latency | 99%% within **%d ms** | | | %d MiB | | equal after %d changes at 1,000 a second; median %d ms, longest %d ms |",
-			delays[len(delays)*99/100].Milliseconds(), run.peak>>20, 2*orders, delays[len(delays)/2].Milliseconds(), delays[len(delays)-1].Milliseconds()), nil
+		p99 := delays[len(delays)*99/100]
+		return result{
+			culvert: figures{time: p99, peak: run.peak}, headline: fmt.Sprintf("99%% within **%d ms**", p99.Milliseconds()),
+			note: fmt.Sprintf("equal after %d changes at 1,000 a second; median %d ms, longest %d ms",
+				2*orders, delays[len(delays)/2].Milliseconds(), delays[len(delays)-1].Milliseconds()),
+		}, nil
 	})
 }

@@ -35,7 +35,7 @@ func startLedger() (url string, stop func(), err error) {
 }
 
 // cluster times a job of a minute from its submission to its end, beside `culvert run`.
-func (s *setting) cluster() (string, error) {
+func (s *setting) cluster() (result, error) {
 	in, out := filepath.Join(s.scratch, "copies"), filepath.Join(s.scratch, "cluster-out")
 	job := []string{"bench/cluster.conf", "-i", "data=" + in, "-i", "out=" + out}
 	alone := side{reset: func() error { return os.RemoveAll(out) }, command: append([]string{s.culvert, "run"}, job...)}
@@ -44,18 +44,18 @@ func (s *setting) cluster() (string, error) {
 	// A few copies of the input warm the caches, and tell how many make a minute.
 	const few = 4
 	var trial trials
-	err := errors.Join(s.linkCopies(in, few), trial.add(alone), trial.add(alone))
+	err := errors.Join(linkCopies(csvFormat.orders(s.data), in, few), trial.add(alone), trial.add(alone))
 	if err != nil {
-		return "", err
+		return result{}, err
 	}
 	copies := int(few*time.Minute/slices.Min(trial.times)) + 1
-	if err := s.linkCopies(in, copies); err != nil {
-		return "", err
+	if err := linkCopies(csvFormat.orders(s.data), in, copies); err != nil {
+		return result{}, err
 	}
 	address, stop, err := s.startCluster()
 	defer stop()
 	if err != nil {
-		return "", err
+		return result{}, err
 	}
 	var first string
 	alone.check = func() error {
@@ -69,18 +69,10 @@ func (s *setting) cluster() (string, error) {
 	}
 	spread := alone
 	spread.command = append([]string{s.culvert, "job", "submit", "--wait", "--server", address}, job...)
-	return benchmark{
-		name: "cluster", culvert: spread, peer: alone, peerName: "one process", warm: true,
-		compare: func() (string, error) { return fmt.Sprintf("the same %d rows", copies*s.rows), nil },
+	return contest{
+		culvert: spread, peer: alone, peerName: "one process", warm: true,
+		note: fmt.Sprintf("the same %d rows", copies*s.rows),
 	}.measure(min(s.runs, 3))
-}
-
-func (s *setting) linkCopies(dir string, copies int) error {
-	err := errors.Join(os.RemoveAll(dir), os.Mkdir(dir, 0o755))
-	for i := range copies {
-		err = errors.Join(err, os.Link(filepath.Join(s.data, "orders.csv"), filepath.Join(dir, fmt.Sprintf("%03d.csv", i))))
-	}
-	return err
 }
 
 // startCluster starts Temporal, a ledger, a server and the workers, and returns the server's URL.

@@ -36,7 +36,7 @@ const postgresOrders = `CREATE TABLE orders (id bigint PRIMARY KEY, customer_id 
 
 const postgresDigest = "SELECT count(*), sum(hashtextextended(orders::text, 0)) FROM orders"
 
-var tableCopies = []tableCopy{{
+var postgresCopy = tableCopy{
 	name: "pg-to-pg", peerName: "COPY through psql", kind: dbtest.KindPostgres,
 	login: "-XqAt -h %s -p %d -U %s", passwordVariable: "PGPASSWORD",
 	client: `psql $LOGIN -d "$1" -c "$2"`, admin: "postgres",
@@ -46,7 +46,9 @@ var tableCopies = []tableCopy{{
 	settle:    "VACUUM ANALYZE",
 	digest:    postgresDigest,
 	key:       "SELECT attname FROM pg_index JOIN pg_attribute ON attrelid = indexrelid WHERE indrelid = 'orders'::regclass AND indisprimary AND indisvalid",
-}, {
+}
+
+var mysqlCopy = tableCopy{
 	name: "mysql-to-mysql", peerName: "mariadb-dump into mariadb", kind: dbtest.KindMariaDB,
 	login: "--no-defaults --default-character-set=utf8mb4 -h %s -P %d -u %s", passwordVariable: "MYSQL_PWD",
 	client: `mariadb $LOGIN --local-infile -NB "$1" -e "$2"`, admin: "mysql",
@@ -58,30 +60,30 @@ var tableCopies = []tableCopy{{
 	settle: "ANALYZE TABLE orders; FLUSH TABLES orders FOR EXPORT; UNLOCK TABLES",
 	digest: "SELECT count(*), sum(crc32(json_array(id, customer_id, status, city, email, amount, weight, gift, created_at, note))) FROM orders",
 	key:    "SELECT column_name FROM information_schema.statistics WHERE table_schema = database() AND table_name = 'orders' AND index_name = 'PRIMARY'",
-}}
+}
 
-// measure starts a server with its default durability, and returns a row of the table.
+// measure starts a server with its default durability, and times the copies on it.
 // The server keeps its data under TMPDIR, which should be on a disk.
-func (c tableCopy) measure(s *setting) (string, error) {
+func (c tableCopy) measure(s *setting) (result, error) {
 	server, err := dbtest.Start(dbtest.Config{Kind: c.kind})
 	if err != nil {
-		return "", err
+		return result{}, err
 	}
 	defer server.Stop()
 	if err := errors.Join(os.Setenv("LOGIN", fmt.Sprintf(c.login, server.Host, server.Port, dbtest.User)), os.Setenv(c.passwordVariable, dbtest.Password)); err != nil {
-		return "", err
+		return result{}, err
 	}
 	if err := c.run(c.admin, "CREATE DATABASE src", "CREATE DATABASE dst", "CREATE DATABASE peer"); err != nil {
-		return "", err
+		return result{}, err
 	}
 	if err := c.run("src", c.create, fmt.Sprintf(c.load, literal(filepath.Join(s.data, "orders.csv"))), c.settle); err != nil {
-		return "", err
+		return result{}, err
 	}
 	job := []string{s.culvert, "run", "bench/" + c.name + ".conf", "-i", "port=" + strconv.Itoa(server.Port), "-i", "user=" + dbtest.User, "-i", "password=" + dbtest.Password}
 	// Each side's output is checked and dropped before the other runs, which so inherits no work.
 	want, err := c.query("src", c.digest)
 	if err != nil {
-		return "", err
+		return result{}, err
 	}
 	sideOf := func(database, reset string, command []string) side {
 		return side{
@@ -90,9 +92,9 @@ func (c tableCopy) measure(s *setting) (string, error) {
 			check:   func() error { return c.checkAndDrop(database, want) },
 		}
 	}
-	return benchmark{
-		name: c.name, peerName: c.peerName, culvert: sideOf("dst", "", job), peer: sideOf("peer", c.peerReset, []string{"bash", "-o", "pipefail", "-c", c.peer}),
-		compare: func() (string, error) { return "equal, with the primary key", nil },
+	return contest{
+		peerName: c.peerName, culvert: sideOf("dst", "", job), peer: sideOf("peer", c.peerReset, []string{"bash", "-o", "pipefail", "-c", c.peer}),
+		note: "equal, with the primary key",
 	}.measure(s.runs)
 }
 

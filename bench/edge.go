@@ -28,23 +28,23 @@ type relay struct {
 }
 
 // edge times culvert-agent and an EdgeSocket job beside two rsyslogs. The memory is the sender's.
-func (s *setting) edge() (string, error) {
+func (s *setting) edge() (result, error) {
 	work := filepath.Join(s.scratch, "edge")
 	r := &relay{input: filepath.Join(s.scratch, "app.log"), work: work, out: filepath.Join(work, "out")}
 	_, err := output("sh", "-c", `head -n "$1" "$2" >"$3"`, "head", strconv.Itoa(edgeLines), filepath.Join(s.data, "orders.json"), r.input)
 	if err != nil {
-		return "", err
+		return result{}, err
 	}
 	if r.want, err = digestLines(r.input); err != nil {
-		return "", err
+		return result{}, err
 	}
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	if err != nil {
-		return "", err
+		return result{}, err
 	}
 	r.port = strconv.Itoa(listener.Addr().(*net.TCPAddr).Port)
 	if err := listener.Close(); err != nil {
-		return "", err
+		return result{}, err
 	}
 	rsyslogd, err := exec.LookPath("rsyslogd")
 	if err != nil {
@@ -53,12 +53,12 @@ func (s *setting) edge() (string, error) {
 	rsyslog := func(role string) []string {
 		return []string{rsyslogd, "-n", "-iNONE", "-f", filepath.Join(work, "edge-rsyslog-"+role+".conf")}
 	}
-	return benchmark{
-		name: "edge", peerName: "rsyslog over RELP",
+	return contest{
+		peerName: "rsyslog over RELP",
 		culvert: r.side([]string{s.culvert + "-agent", "-c", filepath.Join(work, "edge-agent.yaml")},
 			[]string{s.culvert, "run", "bench/edge.conf", "-i", "port=" + r.port, "-i", "out=" + r.out}),
-		peer:    r.side(rsyslog("sender"), rsyslog("receiver")),
-		compare: func() (string, error) { return fmt.Sprintf("the same %d lines", r.want.lines), nil },
+		peer: r.side(rsyslog("sender"), rsyslog("receiver")),
+		note: fmt.Sprintf("the same %d lines", r.want.lines),
 	}.measure(s.runs)
 }
 
@@ -88,7 +88,7 @@ func (r *relay) side(sender, receiver []string) side {
 		serve: func() (func(), error) { return r.serve(receiver) },
 		until: func() (bool, error) {
 			size, err := sizeOf(r.outputs())
-			return int64(size) >= r.want.bytes, err
+			return size >= r.want.bytes, err
 		},
 	}
 }

@@ -16,18 +16,18 @@ import (
 )
 
 // ledgerWrites has lanes of several processes checkpoint into one ledger as fast as they can.
-func (s *setting) ledgerWrites() (string, error) {
+func (s *setting) ledgerWrites() (result, error) {
 	const jobs, lanes, span = 8, 8, 10 * time.Second
 	url, stop, err := startLedger()
 	if err != nil {
-		return "", err
+		return result{}, err
 	}
 	defer stop()
 	ctx := context.Background()
 	var processes [clusterWorkers]*ledger.Ledger
 	for i := range processes {
 		if processes[i], err = ledger.OpenPostgres(ctx, url, func(string) {}); err != nil {
-			return "", err
+			return result{}, err
 		}
 	}
 	var group errgroup.Group
@@ -36,7 +36,7 @@ func (s *setting) ledgerWrites() (string, error) {
 	for job := int64(1); job <= jobs; job++ {
 		generation, err := beginJob(ctx, processes[0], job, lanes)
 		if err != nil {
-			return "", err
+			return result{}, err
 		}
 		for index := range lanes {
 			group.Go(func() error {
@@ -45,8 +45,10 @@ func (s *setting) ledgerWrites() (string, error) {
 		}
 	}
 	err = group.Wait()
-	return fmt.Sprintf("| ledger-writes | **%.0f** a second | | | | | %d lanes of %d jobs, each checkpoint two synced writes |",
-		float64(writes.Load())/span.Seconds(), jobs*lanes, jobs), err
+	return result{
+		headline: fmt.Sprintf("**%.0f** a second", float64(writes.Load())/span.Seconds()),
+		note:     fmt.Sprintf("%d lanes of %d jobs, each checkpoint two synced writes", jobs*lanes, jobs),
+	}, err
 }
 
 func beginJob(ctx context.Context, l *ledger.Ledger, job int64, lanes int) (generation int64, err error) {

@@ -49,7 +49,11 @@ func (s *setting) run(only string) error {
 	if s.data, err = filepath.Abs(filepath.Join(s.data, fmt.Sprint(s.rows))); err != nil {
 		return err
 	}
-	if err := s.makeData(); err != nil {
+	err = generate(s.data, func() error {
+		_, err := output("bash", "bench/make-data", s.data, fmt.Sprint(s.rows))
+		return err
+	})
+	if err != nil {
 		return err
 	}
 	// Beside the data, since the system's temporary folder may be in memory.
@@ -61,49 +65,31 @@ func (s *setting) run(only string) error {
 		return err
 	}
 
-	fmt.Println("| Work | Culvert | Peer | Time ratio | Peak memory | Peer's | Output |\n|---|---|---|---|---|---|---|")
-	report := func(name string, measure func() (string, error)) error {
-		if !wanted.MatchString(name) {
-			return nil
+	fmt.Println(tableHead)
+	for _, b := range benchmarks {
+		if !wanted.MatchString(b.name) {
+			continue
 		}
-		line, err := measure()
+		r, err := b.measure(s)
 		if err != nil {
-			return fmt.Errorf("%s: %w", name, err)
+			return fmt.Errorf("%s: %w", b.name, err)
 		}
-		fmt.Println(line)
-		return nil
-	}
-	for _, b := range s.fileBenchmarks() {
-		if err := report(b.name, func() (string, error) { return b.measure(s.runs) }); err != nil {
-			return err
-		}
-	}
-	for _, c := range tableCopies {
-		if err := report(c.name, func() (string, error) { return c.measure(s) }); err != nil {
-			return err
-		}
-	}
-	for _, b := range []struct {
-		name    string
-		measure func() (string, error)
-	}{
-		{"edge", s.edge}, {"kafka-to-json", s.kafka}, {"cdc-backlog", s.cdcBacklog}, {"cdc-latency", s.cdcLatency},
-		{"cluster", s.cluster}, {"ledger-writes", s.ledgerWrites},
-	} {
-		if err := report(b.name, b.measure); err != nil {
-			return err
-		}
+		fmt.Println(r.row(b.name, b.target))
 	}
 	return nil
 }
 
-func (s *setting) makeData() error {
-	done := filepath.Join(s.data, "complete")
+// generate has fill make the input in a folder, unless an earlier run did.
+func generate(dir string, fill func() error) error {
+	done := filepath.Join(dir, "complete")
 	if _, err := os.Stat(done); err == nil {
 		return nil
 	}
-	log.Printf("making %d rows in %s", s.rows, s.data)
-	if _, err := output("bash", "bench/make-data", s.data, fmt.Sprint(s.rows)); err != nil {
+	log.Printf("making %s", dir)
+	if err := os.MkdirAll(dir, 0o755); err != nil {
+		return err
+	}
+	if err := fill(); err != nil {
 		return err
 	}
 	return os.WriteFile(done, nil, 0o644)

@@ -13,17 +13,20 @@ import (
 	"time"
 )
 
-// benchmark is one piece of work, done by culvert and perhaps by a peer.
-type benchmark struct {
-	name     string
+// contest is one piece of work, done by culvert and perhaps by a peer.
+type contest struct {
 	culvert  side
 	peer     side
 	peerName string
 	// warm is set if the caches need no round to warm them.
 	warm bool
-	// compare fails unless both sides left the same rows, and describes the output.
-	compare func() (string, error)
+	// compare, if set, runs at the end, and fails unless both sides left the same rows.
+	compare func() (sizes, error)
+	note    string // for the result
 }
+
+// sizes are the bytes that each side wrote, or zero if they cannot be compared.
+type sizes struct{ culvert, peer int64 }
 
 // side is one way of doing the work.
 type side struct {
@@ -43,7 +46,12 @@ type trials struct {
 	peak  int64 // bytes resident
 }
 
-func (t *trials) median() time.Duration { return slices.Sorted(slices.Values(t.times))[len(t.times)/2] }
+func (t *trials) figures(size int64) figures {
+	if len(t.times) == 0 {
+		return figures{}
+	}
+	return figures{time: slices.Sorted(slices.Values(t.times))[len(t.times)/2], peak: t.peak, size: size}
+}
 
 func (t *trials) add(s side) error {
 	if err := s.reset(); err != nil {
@@ -110,37 +118,33 @@ func (s side) time(cmd *exec.Cmd) (time.Duration, error) {
 	return 0, fmt.Errorf("the work was not done in %s", patience)
 }
 
-// measure runs the sides in turns, after one round to warm the caches, and
-// returns a row of the table.
-func (b benchmark) measure(runs int) (string, error) {
-	var ours, theirs trials
+// measure runs the sides in turns, after one round to warm the caches. Each goes first in every other round.
+func (c contest) measure(runs int) (result, error) {
+	sides := []side{c.culvert}
+	if c.peer.command != nil {
+		sides = append(sides, c.peer)
+	}
+	var all [2]trials
 	for round := range runs + 1 {
-		if round == 0 && b.warm {
+		if round == 0 && c.warm {
 			continue
 		}
 		if round == 1 {
-			ours, theirs = trials{}, trials{}
+			all = [2]trials{}
 		}
-		if err := ours.add(b.culvert); err != nil {
-			return "", err
-		}
-		if b.peer.command == nil {
-			continue
-		}
-		if err := theirs.add(b.peer); err != nil {
-			return "", err
+		for turn := range sides {
+			i := (round + turn) % len(sides)
+			if err := all[i].add(sides[i]); err != nil {
+				return result{}, err
+			}
 		}
 	}
-	described, err := b.compare()
-	if err != nil {
-		return "", err
+	var written sizes
+	var err error
+	if c.compare != nil {
+		written, err = c.compare()
 	}
-	if b.peer.command == nil {
-		return fmt.Sprintf("| %s | %d ms | | | %d MiB | | %s |", b.name, ours.median().Milliseconds(), ours.peak>>20, described), nil
-	}
-	our, their := ours.median().Seconds(), theirs.median().Seconds()
-	return fmt.Sprintf("| %s | %.2f s | %.2f s (%s) | **%.2f** | %d MiB | %d MiB | %s |",
-		b.name, our, their, b.peerName, our/their, ours.peak>>20, theirs.peak>>20, described), nil
+	return result{culvert: all[0].figures(written.culvert), peer: all[1].figures(written.peer), peerName: c.peerName, note: c.note}, err
 }
 
 // output runs a command and returns what it printed.
