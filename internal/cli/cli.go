@@ -15,6 +15,7 @@ import (
 
 	"github.com/culvert-sync/culvert/internal/connector"
 	"github.com/culvert-sync/culvert/internal/diag"
+	"github.com/culvert-sync/culvert/internal/release"
 )
 
 // exitCode ends the program. Whatever caused it has been printed.
@@ -80,7 +81,7 @@ func (a *app) root() *cobra.Command {
 		Example: `  culvert copy orders.csv orders.parquet
   culvert run orders.conf
   culvert --config orders.conf -m local   # seatunnel.sh's flags; add --help to list them`,
-		Version:       version(),
+		Version:       release.Describe(),
 		SilenceErrors: true,
 		SilenceUsage:  true,
 	}

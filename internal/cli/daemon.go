@@ -13,6 +13,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/culvert-sync/culvert/internal/diag"
+	"github.com/culvert-sync/culvert/internal/release"
 	"github.com/culvert-sync/culvert/internal/server"
 	"github.com/culvert-sync/culvert/internal/yamlfile"
 )
@@ -54,7 +55,7 @@ func (args *daemonArgs) check() error {
 
 // openDaemon sets up the log, and returns how problems are told in its format.
 func (a *app) openDaemon(args *daemonArgs) (tell func(*diag.Error)) {
-	args.Log, args.Plugins, args.Rows, args.Version = server.NewLog(a.stderr, args.logFormat == "json", a.secrets), a.plugins, a.stdout, version()
+	args.Log, args.Plugins, args.Rows, args.Version = server.NewLog(a.stderr, args.logFormat == "json", a.secrets), a.plugins, a.stdout, release.Version()
 	if args.logFormat == "json" {
 		return func(p *diag.Error) { diag.Log(args.Log.Logger(), p) }
 	}

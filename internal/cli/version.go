@@ -2,10 +2,10 @@ package cli
 
 import (
 	"fmt"
-	"runtime"
-	"runtime/debug"
 
 	"github.com/spf13/cobra"
+
+	"github.com/culvert-sync/culvert/internal/release"
 )
 
 func (a *app) versionCommand() *cobra.Command {
@@ -13,15 +13,6 @@ func (a *app) versionCommand() *cobra.Command {
 		Use:   "version",
 		Short: "Print the version",
 		Args:  cobra.NoArgs,
-		Run:   func(*cobra.Command, []string) { fmt.Fprintln(a.stdout, "culvert", version()) },
+		Run:   func(*cobra.Command, []string) { fmt.Fprintln(a.stdout, "culvert", release.Describe()) },
 	}
-}
-
-// version is what the Go toolchain stamps from the module's tag or commit.
-func version() string {
-	name := "devel"
-	if build, ok := debug.ReadBuildInfo(); ok && build.Main.Version != "" && build.Main.Version != "(devel)" {
-		name = build.Main.Version
-	}
-	return fmt.Sprintf("%s (%s, %s/%s)", name, runtime.Version(), runtime.GOOS, runtime.GOARCH)
 }

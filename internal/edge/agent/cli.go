@@ -9,7 +9,6 @@ import (
 	"os"
 	"os/signal"
 	"path/filepath"
-	"runtime/debug"
 	"syscall"
 	"time"
 
@@ -18,6 +17,7 @@ import (
 	"github.com/culvert-sync/culvert/internal/diag"
 	"github.com/culvert-sync/culvert/internal/edge/config"
 	"github.com/culvert-sync/culvert/internal/localpath"
+	"github.com/culvert-sync/culvert/internal/release"
 )
 
 const (
@@ -86,7 +86,7 @@ func (a *app) root() *cobra.Command {
 	root := &cobra.Command{
 		Use:           "culvert-agent [-c] [agent.yaml]",
 		Short:         "Tail log files and ship their lines to an EdgeSocket source, through a WAL on disk.",
-		Version:       version(),
+		Version:       release.Describe(),
 		SilenceErrors: true,
 		SilenceUsage:  true,
 		Args: func(command *cobra.Command, args []string) error {
@@ -111,16 +111,9 @@ func (a *app) root() *cobra.Command {
 		Use:   "version",
 		Short: "Print the version",
 		Args:  cobra.NoArgs,
-		Run:   func(*cobra.Command, []string) { fmt.Fprintln(a.stdout, "culvert-agent version", version()) },
+		Run:   func(*cobra.Command, []string) { fmt.Fprintln(a.stdout, "culvert-agent version", release.Describe()) },
 	})
 	return root
-}
-
-func version() string {
-	if build, ok := debug.ReadBuildInfo(); ok && build.Main.Version != "" && build.Main.Version != "(devel)" {
-		return build.Main.Version
-	}
-	return "devel"
 }
 
 // nameConfig takes a bare argument as the settings file.

@@ -4,12 +4,12 @@ import (
 	"cmp"
 	"net"
 	"net/http"
-	"runtime/debug"
 	"slices"
 	"time"
 
 	"github.com/culvert-sync/culvert/client"
 	"github.com/culvert-sync/culvert/internal/cluster"
+	"github.com/culvert-sync/culvert/internal/release"
 )
 
 // nodeOf is the server's address, as it was reached.
@@ -18,17 +18,6 @@ func nodeOf(r *http.Request) string {
 		return address.String()
 	}
 	return r.Host
-}
-
-func commit() string {
-	if build, ok := debug.ReadBuildInfo(); ok {
-		for _, s := range build.Settings {
-			if s.Key == "vcs.revision" {
-				return s.Value[:min(len(s.Value), 7)]
-			}
-		}
-	}
-	return "unknown"
 }
 
 type clusterOverview struct {
@@ -48,7 +37,7 @@ type clusterOverview struct {
 func (a *api) clusterOverview(r *http.Request) (clusterOverview, error) {
 	o, workers, err := a.overviewWithWorkers(r)
 	answer := clusterOverview{
-		Version: a.Version, Commit: commit(), Running: o.Jobs[client.Running], Pending: o.Jobs[client.Pending],
+		Version: a.Version, Commit: cmp.Or(release.Commit(), "unknown"), Running: o.Jobs[client.Running], Pending: o.Jobs[client.Pending],
 		Finished: o.Jobs[client.Finished], Failed: o.Jobs[client.Failed], Cancelled: o.Jobs[client.Canceled],
 	}
 	filter := map[string]string{}
