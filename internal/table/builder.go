@@ -28,6 +28,9 @@ func NewBuilder(t *Table) *Builder {
 // EndRow ends a row that is an insert.
 func (b *Builder) EndRow() { b.rows++ }
 
+// EndRows ends n inserts that were appended a column at a time.
+func (b *Builder) EndRows(n int) { b.rows += n }
+
 // EndRowAs ends a row of any kind.
 func (b *Builder) EndRowAs(kind RowKind) {
 	if kind != Insert {

@@ -7,9 +7,9 @@ import (
 
 // ID names a table. Database and Schema may be empty.
 type ID struct {
-	Database string
-	Schema   string
-	Name     string
+	Database string `json:"database,omitempty"`
+	Schema   string `json:"schema,omitempty"`
+	Name     string `json:"name"`
 }
 
 // DefaultID is the id of a table that nothing names.
@@ -41,22 +41,22 @@ func (id ID) String() string {
 // Column describes one column. All but the name and type is metadata for sinks
 // that create tables; it is not enforced on rows.
 type Column struct {
-	Name    string
-	Type    Type
-	NotNull bool
-	Length  int64   // the most characters of a string, or bytes of bytes; 0 if unknown
-	Scale   *int    // fraction digits of a time or a float, or a vector's dimension
-	Default *string // as text; JSON for a nested value
-	Comment string
+	Name    string  `json:"name"`
+	Type    Type    `json:"type"`
+	NotNull bool    `json:"not_null,omitempty"`
+	Length  int64   `json:"length,omitempty"`  // the most characters of a string, or bytes of bytes; 0 if unknown
+	Scale   *int    `json:"scale,omitempty"`   // fraction digits of a time or a float, or a vector's dimension
+	Default *string `json:"default,omitempty"` // as text; JSON for a nested value
+	Comment string  `json:"comment,omitempty"`
 	// Native is the source's own type text, in the dialect of Table.Catalog, so
 	// that a copy between two systems of one kind can keep it.
-	Native string
+	Native string `json:"native,omitempty"`
 	// Nominal is set on a [String] column that carries the source's own text for
 	// values of another type, such as a number of any size. Systems of another
 	// kind take the column as that type.
-	Nominal *Type
+	Nominal *Type `json:"nominal,omitempty"`
 	// SinkType is the type that the job asks a sink to create it with, in the sink's dialect.
-	SinkType string
+	SinkType string `json:"sink_type,omitempty"`
 }
 
 // ConstraintKind says what a [Key] is for.
@@ -72,17 +72,17 @@ const (
 
 // Key is a primary key, or with a Kind another constraint.
 type Key struct {
-	Name    string
-	Kind    ConstraintKind
-	Columns []KeyColumn
+	Name    string         `json:"name,omitempty"`
+	Kind    ConstraintKind `json:"kind,omitempty"`
+	Columns []KeyColumn    `json:"columns"`
 	// Enforced is set if the source is known to hold no two rows with one value.
-	Enforced bool
+	Enforced bool `json:"enforced,omitempty"`
 }
 
 // KeyColumn is one part of a [Key].
 type KeyColumn struct {
-	Name       string
-	Descending bool
+	Name       string `json:"name"`
+	Descending bool   `json:"descending,omitempty"`
 }
 
 // Names returns the key's column names, or nil for a nil key.
@@ -100,12 +100,12 @@ func (k *Key) Names() []string {
 // Table is a table's identity and schema. It is never changed once batches
 // point to it: a schema change makes a new one.
 type Table struct {
-	ID          ID
-	Catalog     string // the kind of system it comes from, such as "FakeSource"
-	Columns     []Column
-	PrimaryKey  *Key
-	Constraints []Key
-	Comment     string
+	ID          ID       `json:"id"`
+	Catalog     string   `json:"catalog,omitempty"` // the kind of system it comes from, such as "FakeSource"
+	Columns     []Column `json:"columns"`
+	PrimaryKey  *Key     `json:"primary_key,omitempty"`
+	Constraints []Key    `json:"constraints,omitempty"`
+	Comment     string   `json:"comment,omitempty"`
 }
 
 // Names returns the column names in order.

@@ -73,19 +73,19 @@ const (
 
 // Type is the type of a column or of a value inside one.
 type Type struct {
-	Kind      Kind
-	Precision int     // Decimal
-	Scale     int     // Decimal
-	Key       *Type   // Map
-	Elem      *Type   // the items of an Array, the values of a Map
-	Fields    []Field // Row
-	Vector    Vector
+	Kind      Kind    `json:"kind"`
+	Precision int     `json:"precision,omitempty"` // Decimal
+	Scale     int     `json:"scale,omitempty"`     // Decimal
+	Key       *Type   `json:"key,omitempty"`       // Map
+	Elem      *Type   `json:"elem,omitempty"`      // the items of an Array, the values of a Map
+	Fields    []Field `json:"fields,omitempty"`    // Row
+	Vector    Vector  `json:"vector,omitempty"`
 }
 
 // Field is a member of a row type.
 type Field struct {
-	Name string
-	Type Type
+	Name string `json:"name"`
+	Type Type   `json:"type"`
 }
 
 // Of returns the type of a kind that has no parameters.

@@ -2,7 +2,7 @@ package delimited
 
 import (
 	"bytes"
-	"strings"
+	"errors"
 
 	"github.com/culvert-sync/culvert/internal/diag"
 	"github.com/culvert-sync/culvert/internal/format"
@@ -18,11 +18,20 @@ import (
 // Blank lines are skipped, unless records have one field: then they are that field.
 type Decoder struct {
 	splitter
-	targets   []target // one for each field
-	absent    []int    // the columns that no field fills
-	ragged    int64
-	emptyRows int64
-	scratch   []byte
+	targets []target // one for each field
+	absent  []int    // the columns that no field fills
+	block   *scalar.Block
+	pending []progress // before each row of the block
+	tally
+	scratch []byte
+}
+
+type tally struct{ ragged, emptyRows int64 }
+
+// progress is what a decoder goes back to when a row proves bad.
+type progress struct {
+	used int
+	tally
 }
 
 // target is the column that a field goes to.
@@ -42,7 +51,8 @@ func NewDecoder(d *Dialect, t *table.Table, columns []int) (*Decoder, error) {
 			columns = append(columns, i)
 		}
 	}
-	dec := &Decoder{splitter: newSplitter(d, max(1, len(columns))), targets: make([]target, len(columns))}
+	width := max(1, len(columns))
+	dec := &Decoder{splitter: newSplitter(d, width), targets: make([]target, len(columns)), block: scalar.NewBlock(width)}
 	filled := make([]bool, len(t.Columns))
 	for i, index := range columns {
 		if dec.targets[i].column = index; index < 0 {
@@ -57,6 +67,7 @@ func NewDecoder(d *Dialect, t *table.Table, columns []int) (*Decoder, error) {
 		}
 		filled[index] = true
 		dec.targets[i] = target{index, newParser(c.Type, 0, d.options.Formats), verbatim(c.Type.Kind), hasEmpty(c.Type.Kind)}
+		dec.block.Bind(i, index, scalar.NewRun(c.Type, d.options.Formats), dec.cellParser(c.Name, &dec.targets[i]))
 	}
 	for index, ok := range filled {
 		if !ok {
@@ -73,30 +84,75 @@ func (d *Decoder) Ragged() int64 { return d.ragged }
 // Decode implements [format.Decoder].
 func (d *Decoder) Decode(data []byte, final bool, into *table.Builder, maxRows int) (used int, err error) {
 	d.reset(data, final)
-	for used < len(data) && into.Rows() < maxRows {
+	for more := true; more && into.Rows() < maxRows; {
+		used, err = d.fillBlock(used, maxRows-into.Rows())
+		more = err == nil && d.block.Full()
+		for _, index := range d.absent {
+			for range d.block.Rows() {
+				into.Columns[index].AppendNull()
+			}
+		}
+		if rows, unread := d.block.Convert(into, data); unread != nil {
+			return d.badRow(d.pending[rows], into.Table, unread)
+		}
+	}
+	return used, err
+}
+
+// fillBlock splits up to most records from used on, and returns where it stops.
+func (d *Decoder) fillBlock(used, most int) (int, error) {
+	data := d.data
+	d.pending = d.pending[:0]
+	for used < len(data) && len(d.pending) < most && !d.block.Full() {
+		before := progress{used, d.tally}
+		d.slots = d.block.Row()
 		next, result := d.split(used)
 		if result != terminated || d.junk >= 0 || next-used > format.MaxRecord {
 			if err := d.malformed(used, next, result); err != nil || result == needsMore {
 				return used, err
 			}
 		}
-		if first := &d.slots[0]; (first.start == first.end || data[first.start] <= ' ') && d.skips(data[used:next], result) {
+		if first := &d.slots[0]; (first.Start == first.End || data[first.Start] <= ' ') && d.skips(data[used:next], result) {
 			used = next
 			continue
 		}
 		if d.count == 1 && len(d.targets) > 1 {
-			if err := d.otherDelimiter(data[d.slots[0].start:d.slots[0].end]); err != nil {
+			if err := d.otherDelimiter(data[d.slots[0].Start:d.slots[0].End]); err != nil {
 				return used, &format.RecordError{Err: err}
 			}
 		}
-		if bad := d.appendRow(into); bad != nil {
-			into.DropRow()
-			bad.Length, bad.Values = next-used, d.salvage(into.Table)
-			return used, bad
+		if d.hasNull {
+			d.spotNulls()
 		}
-		used = next
+		if d.count != len(d.targets) {
+			d.ragged++
+			clear(d.slots[len(d.fields()):])
+		}
+		d.block.EndRow()
+		d.pending, used = append(d.pending, before), next
 	}
 	return used, nil
+}
+
+// spotNulls turns the fields of a dialect with a null format into those of one without.
+func (d *Decoder) spotNulls() {
+	for i := range d.fields() {
+		if f := &d.slots[i]; !f.Quoted && string(d.data[f.Start:f.End]) == d.null {
+			*f = field{}
+		} else if f.Start == f.End {
+			f.Quoted = true
+		}
+	}
+}
+
+// badRow goes back to a record that has a bad value, and completes its error.
+func (d *Decoder) badRow(at progress, t *table.Table, err error) (used int, _ error) {
+	d.tally = at.tally
+	if bad, ok := errors.AsType[*format.RecordError](err); ok {
+		next, _ := d.split(at.used)
+		bad.Length, bad.Values = next-at.used, d.salvage(t)
+	}
+	return at.used, err
 }
 
 // Empty counts the rows so far whose records held nothing but delimiters and blanks.
@@ -118,7 +174,7 @@ func (d *Decoder) skips(record []byte, result outcome) bool {
 // skipsLine reports whether a record of one field is a blank line.
 func (d *Decoder) skipsLine(result outcome) bool {
 	if f := d.slots[0]; len(d.targets) == 1 {
-		return result == lastRecord && !f.quoted && f.start == f.end
+		return result == lastRecord && !f.Quoted && f.Start == f.End
 	}
 	return d.blank()
 }
@@ -126,7 +182,7 @@ func (d *Decoder) skipsLine(result outcome) bool {
 // empty reports whether a record has only delimiters, blanks and empty quotes.
 func (s *splitter) empty(record []byte) bool {
 	for _, f := range s.fields() {
-		if !scalar.Blank(s.data[f.start:f.end]) {
+		if !scalar.Blank(s.data[f.Start:f.End]) {
 			return false
 		}
 	}
@@ -135,47 +191,32 @@ func (s *splitter) empty(record []byte) bool {
 
 func (s *splitter) blank() bool {
 	f := s.slots[0]
-	return s.count == 1 && !f.quoted && scalar.Blank(s.data[f.start:f.end])
+	return s.count == 1 && !f.Quoted && scalar.Blank(s.data[f.Start:f.End])
 }
 
-func (d *Decoder) appendRow(into *table.Builder) *format.RecordError {
-	fields := d.slots[:min(d.count, len(d.targets))]
-	data, targets, columns := d.data, d.targets[:len(fields)], into.Columns
-	for i := range fields {
-		f, t := &fields[i], &targets[i]
-		if t.column < 0 {
-			continue
-		}
-		column, text := columns[t.column], data[f.start:f.end]
-		if (len(text) == 0 || text[0] <= ' ' || d.hasNull) && d.isNull(text, f.quoted, t) {
+// cellParser returns what reads the fields that are not in the usual spelling of their type.
+//
+//go:noinline
+func (d *Decoder) cellParser(name string, t *target) scalar.CellParser {
+	return func(column *table.ColumnBuilder, data []byte, f *field) error {
+		text, rows := data[f.Start:f.End], column.Len()
+		if (len(text) == 0 || text[0] <= ' ') && d.isNull(text, f.Quoted, t) {
 			column.AppendNull()
-			continue
+			return nil
 		}
-		if f.escaped {
+		if f.Escaped {
 			d.scratch = d.appendText(d.scratch[:0], *f)
 			text = d.scratch
 		}
 		if err := t.parse(column, text); err != nil {
 			if !d.disguisedNull(text) {
-				return valueError(into.Table.Columns[t.column].Name, text, err)
+				return valueError(name, text, err)
 			}
-			column.Truncate(into.Rows())
+			column.Truncate(rows)
 			column.AppendNull()
 		}
+		return nil
 	}
-	if d.count != len(d.targets) {
-		d.ragged++
-		for _, t := range d.targets[len(fields):] {
-			if t.column >= 0 {
-				into.Columns[t.column].AppendNull()
-			}
-		}
-	}
-	for _, index := range d.absent {
-		into.Columns[index].AppendNull()
-	}
-	into.EndRow()
-	return nil
 }
 
 // salvage returns [format.RecordError.Values] for the record just split.
@@ -183,7 +224,7 @@ func (d *Decoder) salvage(t *table.Table) [][]byte {
 	values := make([][]byte, len(t.Columns))
 	for i, f := range d.slots[:min(d.count, len(d.targets))] {
 		target := &d.targets[i]
-		if target.column < 0 || d.isNull(d.data[f.start:f.end], f.quoted, target) {
+		if target.column < 0 || d.isNull(d.data[f.Start:f.End], f.Quoted, target) {
 			continue
 		}
 		text, cell := d.appendText(nil, f), table.NewColumnBuilder(t.Columns[target.column].Type)
@@ -207,73 +248,4 @@ func (d *Decoder) isNull(text []byte, quoted bool, t *target) bool {
 		return true
 	}
 	return len(text) == 0 && !t.hasEmpty || !t.verbatim && scalar.Blank(text)
-}
-
-func valueError(column string, text []byte, err error) *format.RecordError {
-	if strings.EqualFold(string(bytes.TrimSpace(text)), column) {
-		problem := diag.From(err, diag.BadValue)
-		err = problem.Fix("this looks like a header: set skip_header_row_number = 1, or for csv csv_use_header_line = true")
-	}
-	return &format.RecordError{Column: column, Err: err}
-}
-
-// commonDelimiters are those that a file is likely to have instead of the job's.
-const commonDelimiters = ";\t|,\x01"
-
-// otherDelimiter reports a lone field that looks like several.
-func (s *splitter) otherDelimiter(text []byte) error {
-	best, most := "", 0
-	for _, c := range strings.Split(commonDelimiters, "") {
-		if n := bytes.Count(text, []byte(c)); n > most && c != s.field {
-			best, most = c, n
-		}
-	}
-	if most == 0 {
-		return nil
-	}
-	return diag.BadRecord.Errorf("the record %s has no field_delimiter %q, though several fields are declared", scalar.Quote(text), s.field).
-		Fix("set field_delimiter = %s", Spell(best))
-}
-
-// Spell writes a delimiter as a job file does.
-func Spell(delimiter string) string {
-	return `"` + strings.NewReplacer("\t", `\t`, "\x01", `\u0001`).Replace(delimiter) + `"`
-}
-
-// malformed returns the fault in the shape of the record just split, if it has one.
-func (s *splitter) malformed(start, next int, result outcome) error {
-	length := next - start
-	if result == needsMore {
-		length = len(s.data) - start
-	}
-	switch {
-	case length > format.MaxRecord:
-		return &format.RecordError{Err: tooLarge()}
-	case result == needsMore:
-	case result == unclosed:
-		return &format.RecordError{Err: diag.BadRecord.Errorf("the quote that opens %s is never closed", scalar.Quote(s.data[s.opened:])).
-			Fix("close it; if quotes are ordinary characters in this data, set file_format_type = text")}
-	case s.junk >= 0:
-		return s.junkError(start, next)
-	}
-	return nil
-}
-
-func tooLarge() error {
-	return diag.RecordTooLarge.Errorf("the record is longer than %d MiB", format.MaxRecord>>20).
-		Fix("look for a quote that is never closed, and check row_delimiter")
-}
-
-func (s *splitter) junkError(start, end int) error {
-	junk := bytes.TrimRight(s.data[s.junk:end], "\r\n")
-	err := diag.BadRecord.Errorf("%s follows a closing quote, where a delimiter should", scalar.Quote(junk))
-	switch {
-	case s.escape == none && s.data[s.junk-2] == '\\':
-		err.Fix(`if a backslash escapes quotes in this data, set escape_char = "\\"`)
-	case len(junk) > 0 && strings.IndexByte(commonDelimiters, junk[0]) >= 0:
-		return &format.RecordError{Err: err.Fix("set field_delimiter = %s", Spell(string(junk[:1])))}
-	default:
-		err.Fix("double each quote inside a quoted field; if quotes are ordinary characters in this data, set file_format_type = text")
-	}
-	return &format.RecordError{Length: end - start, Err: err}
 }

@@ -245,11 +245,11 @@ func (e *Encoder) checkRecord(record []byte) error {
 	for i, end := range e.ends {
 		if i < e.checker.count {
 			f := e.checker.slots[i]
-			if f.quoted {
-				f.end++
+			if f.Quoted {
+				f.End++
 			}
 			last := i == len(e.ends)-1
-			if f.end == end && last == (i == e.checker.count-1) && (!last || result == terminated) {
+			if f.End == end && last == (i == e.checker.count-1) && (!last || result == terminated) {
 				continue
 			}
 		}

@@ -98,6 +98,7 @@ func FuzzDecoder(f *testing.F) {
 	f.Fuzz(func(t *testing.T, data string, which, block uint8) {
 		o := dialects[int(which)%len(dialects)]
 		checkBlocks(t, o, shape, data, 1+int(block))
+		checkSteps(t, o, shape, []byte(strings.Repeat(data, 1+int(block%16))))
 		checkCuts(t, o, []byte(data), 1+int64(block%3), 1+int(block))
 		if names, used, _ := dialect(t, o).ReadHeader([]byte(data), true); used > len(data) || names != nil && used == 0 {
 			t.Fatalf("the header %q used %d bytes", names, used)

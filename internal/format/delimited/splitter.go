@@ -2,16 +2,14 @@ package delimited
 
 import (
 	"bytes"
-	"encoding/binary"
 	"math/bits"
+
+	"github.com/culvert-sync/culvert/internal/format/marks"
+	"github.com/culvert-sync/culvert/internal/format/scalar"
 )
 
-// field is where one field lies in the data, without its quotes.
-type field struct {
-	start, end int
-	quoted     bool
-	escaped    bool // it has doubled quotes or escapes
-}
+// field is where one field lies in the data. It is escaped if it has doubled quotes or escapes.
+type field = scalar.Cell
 
 // outcome is how a record ends.
 type outcome uint8
@@ -36,10 +34,8 @@ type splitter struct {
 
 	data  []byte
 	final bool
-	// marks has a bit for each of the 64 bytes from base that may start a
-	// delimiter or be an escape. Bytes that do neither may be marked too.
-	base  int
-	marks uint64
+	// The bytes that may start a delimiter or be an escape, and those that matter inside quotes.
+	outside, inside *marks.Index
 
 	// Of the last record:
 	slots  []field // its first fields; there is a fixed number, so that memory is bounded
@@ -58,44 +54,56 @@ func newSplitter(d *Dialect, keep int) splitter {
 	if len(s.separator) == 1 && s.separator[0] != d.row[0] {
 		s.comma = int(s.separator[0])
 	}
+	outside, inside := marks.Set{d.row[0], d.row[0], d.row[0], d.row[0]}, marks.Set{byte(d.quote), byte(d.quote), byte(d.quote), byte(d.quote)}
+	if s.separator != "" {
+		outside[1] = s.separator[0]
+	}
+	if d.anyLine {
+		outside[2] = '\r'
+	}
+	if d.escape != none {
+		outside[3], inside[3] = byte(d.escape), byte(d.escape)
+	}
+	s.outside, s.inside = marks.NewIndex(outside), marks.NewIndex(inside)
 	return s
 }
 
 func (s *splitter) reset(data []byte, final bool) {
-	s.data, s.final, s.base, s.marks = data, final, -64, 0
+	s.data, s.final = data, final
+	s.outside.Reset(data)
+	s.inside.Reset(data)
 }
 
-// split reads the record at start, which must not precede the last one read,
-// and returns where the next one starts.
+// split reads the record at start, and returns where the next one starts.
 func (s *splitter) split(start int) (next int, _ outcome) {
 	s.count, s.junk = 0, -1
 	data := s.data
 	for pos := start; ; pos = next {
 		var end int
-		pos, end = s.bareFields(pos)
+		pos, end = s.plainFields(pos)
 		f := s.nextField()
-		f.start, f.quoted, f.escaped = pos, false, false
+		f.Start, f.Quoted, f.Escaped = pos, false, false
 		if pos < len(data) && int(data[pos]) == s.quote {
-			f.start, f.quoted = pos+1, true
-			if f.end, f.escaped = s.closingQuote(pos + 1); f.end < 0 {
+			f.Start, f.Quoted = pos+1, true
+			if f.End, f.Escaped = s.closingQuote(pos + 1); f.End < 0 {
 				if s.opened = pos; s.final {
 					return len(data), unclosed
 				}
 				return start, needsMore
 			}
-			if pos = f.end + 1; pos < len(data) && int(data[pos]) == s.comma {
+			if pos = f.End + 1; pos < len(data) && int(data[pos]) == s.comma {
 				next = pos + 1
 				continue
 			}
 			end = pos
 		} else if end < len(data) && data[end] == '\n' && s.anyLine && s.pattern == nil {
-			f.end = end
+			f.End = end
 			return end + 1, terminated
 		}
 		var result outcome
 		end, next, result = s.fieldEnd(pos, end, f)
-		if !f.quoted {
-			f.end = end
+		if !f.Quoted {
+			f.End = end
 		} else if end > pos && s.junk < 0 && len(bytes.TrimLeft(data[pos:end], " \t")) > 0 {
 			s.junk = pos
 		}
@@ -108,25 +116,34 @@ func (s *splitter) split(start int) (next int, _ outcome) {
 	}
 }
 
-// bareFields is the quick path. It takes fields from pos for as long as each is
-// unquoted, and has a delimiter of one byte at its first mark. It returns the
+// plainFields is the quick path. It takes fields from pos for as long as a delimiter of
+// one byte is the first mark of each, or follows a closing quote that is. It returns the
 // start of the field that is not so, and a place before which that has no mark.
-func (s *splitter) bareFields(pos int) (start, unmarked int) {
+func (s *splitter) plainFields(pos int) (start, unmarked int) {
 	data, fields, n, quote, comma := s.data, s.slots, s.count, s.quote, s.comma
-	base, marks := pos, s.marks>>uint(pos-s.base)
-	for uint(n) < uint(len(fields)) && uint(pos) < uint(len(data)) && int(data[pos]) != quote {
-		if marks == 0 {
-			base = s.nextMark(pos)
-			marks = s.marks>>uint(base-s.base) | 1
+	base, near := pos, s.outside.Near(pos)
+	for uint(n) < uint(len(fields)) && uint(pos) < uint(len(data)) {
+		if int(data[pos]) == quote {
+			ahead := s.inside.Near(pos + 1)
+			end := pos + 1 + bits.TrailingZeros64(ahead)
+			if ahead == 0 || end+1 >= len(data) || int(data[end]) != quote || int(data[end+1]) != comma {
+				break
+			}
+			fields[n] = field{Start: pos + 1, End: end, Quoted: true}
+			pos, n, near = end+2, n+1, 0
+			continue
 		}
-		end := base + bits.TrailingZeros64(marks)
-		marks &= marks - 1
-		if uint(end) >= uint(len(data)) || int(data[end]) != comma {
+		if near == 0 {
+			if base, near = pos, s.outside.Near(pos); near == 0 {
+				break
+			}
+		}
+		end := base + bits.TrailingZeros64(near)
+		if near &= near - 1; int(data[end]) != comma {
 			s.count = n
 			return pos, end
 		}
-		f := &fields[n]
-		f.start, f.end, f.quoted, f.escaped = pos, end, false, false
+		fields[n] = field{Start: pos, End: end}
 		pos, n = end+1, n+1
 	}
 	s.count = n
@@ -148,7 +165,7 @@ func (s *splitter) fields() []field { return s.slots[:min(s.count, len(s.slots))
 // start, and for the start of the field or record after it.
 func (s *splitter) fieldEnd(start, from int, f *field) (end, next int, _ outcome) {
 	data := s.data
-	for pos := s.nextMark(from); pos < len(data); pos = s.nextMark(pos + 1) {
+	for pos := s.outside.Next(from); pos < len(data); pos = s.outside.Next(pos + 1) {
 		c, rest := data[pos], data[pos:]
 		switch {
 		case s.anyLine && c == '\n':
@@ -167,7 +184,7 @@ func (s *splitter) fieldEnd(start, from int, f *field) (end, next int, _ outcome
 		case s.separator != "" && hasPrefix(rest, s.separator):
 			return pos, pos + len(s.separator), goesOn
 		case int(c) == s.escape:
-			f.escaped = true
+			f.Escaped = true
 			pos++
 		}
 	}
@@ -193,99 +210,42 @@ func startsPrefix(data []byte, delimiter string) bool {
 // closingQuote returns where the quoted text from pos ends, or -1.
 func (s *splitter) closingQuote(pos int) (at int, escaped bool) {
 	data := s.data
-	for at = -1; pos < len(data); escaped = true {
-		if at < pos {
-			ahead := bytes.IndexByte(data[pos:], byte(s.quote))
-			if ahead < 0 {
-				break
-			}
-			at = pos + ahead
-		}
-		if s.escape != none {
-			if ahead := bytes.IndexByte(data[pos:at], byte(s.escape)); ahead >= 0 {
-				pos += ahead + 2
-				continue
-			}
-		}
-		if at+1 == len(data) || data[at+1] != data[at] {
+	for at = s.inside.Next(pos); at < len(data); at, escaped = s.inside.Next(at+2), true {
+		if int(data[at]) == s.quote && (at+1 == len(data) || data[at+1] != data[at]) {
 			return at, escaped
 		}
-		pos = at + 2
 	}
 	return -1, escaped
 }
 
 func (s *splitter) splitByPattern(line field) {
 	s.count = 0
-	start := line.start
-	for _, match := range s.pattern.FindAllIndex(s.data[line.start:line.end], len(s.slots)) {
-		*s.nextField() = field{start: start, end: line.start + match[0]}
-		start = line.start + match[1]
+	start := line.Start
+	for _, match := range s.pattern.FindAllIndex(s.data[line.Start:line.End], len(s.slots)) {
+		*s.nextField() = field{Start: start, End: line.Start + match[0]}
+		start = line.Start + match[1]
 	}
-	*s.nextField() = field{start: start, end: line.end}
-}
-
-// nextMark returns the first marked place from pos on, or one past the data.
-func (s *splitter) nextMark(pos int) int {
-	for pos < len(s.data) {
-		if ahead := s.marks >> uint(pos-s.base); ahead != 0 {
-			return pos + bits.TrailingZeros64(ahead)
-		}
-		if pos = max(pos, s.base+64); pos < len(s.data) {
-			s.base, s.marks = pos, s.marksAt(pos)
-		}
-	}
-	return pos
-}
-
-func (s *splitter) marksAt(pos int) uint64 {
-	var chunk *[64]byte
-	if rest := s.data[pos:]; len(rest) >= 64 {
-		chunk = (*[64]byte)(rest)
-	} else {
-		chunk = new([64]byte)
-		copy(chunk[:], rest)
-	}
-	first := s.row[0]
-	if s.separator != "" {
-		first = s.separator[0]
-	}
-	marks := mark(chunk, first)
-	if !s.anyLine {
-		marks |= mark(chunk, s.row[0])
-	}
-	if s.escape != none {
-		marks |= mark(chunk, byte(s.escape))
-	}
-	return marks
-}
-
-// mark returns a bit for each byte that is c, or CR or below. It tests eight
-// bytes at once. If c is not ASCII, it marks some others too.
-func mark(chunk *[64]byte, c byte) uint64 {
-	const (
-		eachByte = 0x0101010101010101
-		gather   = 0x0002040810204081 // moves the high bits of all bytes into the top byte
-	)
-	wanted, nonASCII := uint64(c&0x7f)*eachByte, uint64(^c&0x80)*eachByte
-	word := func(i int) uint64 {
-		// Each sum sets the high bit of the bytes that are not what it tests for.
-		w := binary.LittleEndian.Uint64(chunk[i:])
-		low := w & (0x7f * eachByte)
-		other := ((low^wanted)+0x7f*eachByte)&(low+(0x7f-'\r')*eachByte) | w&nonASCII
-		return other & (0x80 * eachByte) * gather >> 56 << i
-	}
-	return ^(word(0) | word(8) | word(16) | word(24) | word(32) | word(40) | word(48) | word(56))
+	*s.nextField() = field{Start: start, End: line.End}
 }
 
 // appendText appends a field's value, with doubled quotes and escapes undone. An
 // escape before an ordinary character stays, so \N and C:\temp are unchanged.
 func (s *splitter) appendText(dst []byte, f field) []byte {
+	text := s.data[f.Start:f.End]
+	for f.Escaped && s.escape == none {
+		at := bytes.IndexByte(text, byte(s.quote))
+		if at < 0 {
+			break
+		}
+		dst, text = append(dst, text[:at+1]...), text[at+2:]
+	}
 	start, quote, escape := len(dst), s.quote, s.escape
-	dst = append(dst, s.data[f.start:f.end]...)
+	if dst = append(dst, text...); escape == none {
+		return dst
+	}
 	text, n := dst[start:], 0
 	for i := 0; i < len(text); i++ {
-		if c := int(text[i]); i+1 < len(text) && (c == quote && f.quoted || c == escape && s.special(text[i+1])) {
+		if c := int(text[i]); i+1 < len(text) && (c == quote && f.Quoted || c == escape && s.special(text[i+1])) {
 			i++
 		}
 		text[n] = text[i]

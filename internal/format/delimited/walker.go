@@ -55,7 +55,7 @@ func (w *Walker) Overflows() bool {
 		return false
 	}
 	for _, f := range w.fields()[w.width:] {
-		if !scalar.Blank(w.data[f.start:f.end]) {
+		if !scalar.Blank(w.data[f.Start:f.End]) {
 			return true
 		}
 	}
@@ -66,14 +66,14 @@ func (w *Walker) Overflows() bool {
 // null format. It is valid until the next call.
 func (w *Walker) Field(i int) []byte {
 	f := &w.slots[i]
-	if f.escaped || w.hasNull {
+	if f.Escaped || w.hasNull {
 		return w.unusualField(f)
 	}
-	return w.data[f.start:f.end]
+	return w.data[f.Start:f.End]
 }
 
 func (w *Walker) unusualField(f *field) []byte {
-	if w.hasNull && string(w.data[f.start:f.end]) == w.null {
+	if w.hasNull && string(w.data[f.Start:f.End]) == w.null {
 		return nil
 	}
 	w.scratch = w.appendText(w.scratch[:0], *f)

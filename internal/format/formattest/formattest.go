@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"math"
 	"math/rand/v2"
+	"slices"
 	"testing"
 
 	"github.com/apache/arrow-go/v18/arrow/decimal128"
@@ -173,4 +174,31 @@ func AllocsPerRow(t *testing.T, batch *table.Batch, e format.Encoder, d format.D
 		}
 		into.Finish()
 	}) / float64(batch.Rows)
+}
+
+// DecodeWhole is [Decode] for all of data at once, with calls that each take up to step rows.
+// A bad record gives a line with its place and all that its error says.
+func DecodeWhole(d format.Decoder, t *table.Table, data []byte, step int) (lines []string) {
+	b := table.NewBuilder(t)
+	for pos := 0; pos < len(data); {
+		used, err := d.Decode(data[pos:], true, b, b.Rows()+step)
+		pos += used
+		if bad, ok := errors.AsType[*format.RecordError](err); ok {
+			lines = append(append(lines, tabletest.Rows(b.Finish())...), fmt.Sprintf("!%d+%d %s %q", pos, bad.Length, Describe(err), bad.Values))
+			if pos += bad.Length; bad.Length == 0 {
+				break
+			}
+		}
+	}
+	return append(lines, tabletest.Rows(b.Finish())...)
+}
+
+// Damaged returns data with a few of its bytes replaced by some of the pieces.
+func Damaged(r *rand.Rand, data []byte, pieces ...string) []byte {
+	data = slices.Clone(data)
+	for range r.IntN(12) {
+		at := r.IntN(len(data))
+		data = slices.Replace(data, at, at+r.IntN(2), []byte(pieces[r.IntN(len(pieces))])...)
+	}
+	return data
 }

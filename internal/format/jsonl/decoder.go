@@ -18,6 +18,8 @@ import (
 // missing key is null, an unknown one is ignored, and of two equal keys the last wins.
 type Decoder struct {
 	row      *rowReader
+	blocks   *blockReader // made when first needed
+	formats  scalar.Formats
 	declared *table.Table
 	begun    bool
 	doubt    *diag.Error
@@ -31,21 +33,24 @@ func NewDecoder(t *table.Table, formats scalar.Formats) *Decoder {
 // NewPartialDecoder returns a decoder of rows of declared that fills builders of
 // wanted, which has some of its columns. The other values are only checked to be JSON.
 func NewPartialDecoder(declared, wanted *table.Table, formats scalar.Formats) *Decoder {
-	return &Decoder{row: newRowReader(declared.RowType().Fields, wanted.RowType().Fields, formats), declared: declared}
+	return &Decoder{row: newRowReader(declared.RowType().Fields, wanted.RowType().Fields, formats), formats: formats, declared: declared}
 }
 
 // Alias has each declared column filled from one more key, unless that is "".
 func (d *Decoder) Alias(keys []string) {
 	for i, name := range keys {
 		if name != "" {
-			d.row.keys[name], d.begun = &key{field: i, column: d.row.places[i], value: d.row.values[i]}, true
+			d.row.keys[name], d.begun = d.row.newKey(i), true
 		}
 	}
 }
 
 // Decode implements [format.Decoder]. Lines end with LF or CRLF, and blank ones are skipped.
 func (d *Decoder) Decode(data []byte, final bool, into *table.Builder, maxRows int) (used int, err error) {
-	for used < len(data) && into.Rows() < maxRows {
+	for d.reset(data, into); used < len(data) && into.Rows() < maxRows; {
+		if used = d.readQuickly(lines{}, used, into, maxRows); used == len(data) || into.Rows() == maxRows {
+			break
+		}
 		line := data[used:]
 		end := bytes.IndexByte(line, '\n')
 		if end >= 0 {
@@ -64,6 +69,36 @@ func (d *Decoder) Decode(data []byte, final bool, into *table.Builder, maxRows i
 		used += len(line)
 	}
 	return used, nil
+}
+
+func (d *Decoder) reset(data []byte, into *table.Builder) {
+	if d.blocks == nil {
+		d.blocks = newBlockReader(d.row, into.Table, d.formats)
+	}
+	d.blocks.reset(data)
+}
+
+// readQuickly reads the ordinary rows from used on. The first of all is not one, since
+// its keys are looked at, and a survey is to see each value once.
+func (d *Decoder) readQuickly(rows framing, used int, into *table.Builder, maxRows int) int {
+	if !d.begun || d.formats.Survey != nil {
+		return used
+	}
+	return d.blocks.readRows(rows, used, into, maxRows)
+}
+
+// lines is the [framing] of whole lines.
+type lines struct{}
+
+func (lines) rowAt(text []byte, pos int) (start, limit int) {
+	return pos, pos + 1 + bytes.IndexByte(text[pos:min(len(text), pos+format.MaxRecord)], '\n')
+}
+
+func (lines) after(text []byte, end, limit int) int {
+	if skipSpace(text[:limit], end) < limit {
+		return -1
+	}
+	return limit
 }
 
 const byteOrderMark = "\ufeff"

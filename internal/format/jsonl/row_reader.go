@@ -1,21 +1,12 @@
 package jsonl
 
 import (
-	"encoding/binary"
 	"errors"
 	"fmt"
-	"unicode/utf8"
 
 	"github.com/culvert-sync/culvert/internal/diag"
 	"github.com/culvert-sync/culvert/internal/format/scalar"
 	"github.com/culvert-sync/culvert/internal/table"
-)
-
-// Unknown keys are remembered too, within these limits, so that they do not
-// break the chain of predictions.
-const (
-	maxUnknownKeys = 2048
-	maxUnknownKey  = 128 // bytes
 )
 
 // rowReader reads objects and arrays into the fields of a row.
@@ -27,42 +18,10 @@ type rowReader struct {
 	places  []int // of each field among the columns, or -1 if it is skipped
 	values  []*valueReader
 	keys    map[string]*key
-	start   key // stands before the first key
-	other   key // stands for the unknown keys that are not remembered
+	recent  []*key // a cache of keys, for objects that have them in no order
+	start   key    // stands before the first key
+	other   key    // stands for the unknown keys that are not remembered
 	scratch []byte
-}
-
-// key is a name that objects have.
-type key struct {
-	spelling string // with its quotes and colon, as it was first met
-	field    int    // -1 if the row has no such field
-	column   int    // -1 if its value is skipped
-	value    *valueReader
-	next     *key
-	// The first 16 bytes of spelling, and which of those it has.
-	head, mask [2]uint64
-}
-
-func (k *key) spell(spelling []byte) {
-	var head, mask [16]byte
-	for i := range copy(head[:], spelling) {
-		mask[i] = 0xff
-	}
-	k.spelling = string(spelling)
-	k.head[0], k.head[1] = words(&head)
-	k.mask[0], k.mask[1] = words(&mask)
-}
-
-func words(b *[16]byte) (uint64, uint64) {
-	return binary.LittleEndian.Uint64(b[:]), binary.LittleEndian.Uint64(b[8:])
-}
-
-func (k *key) standsAt(doc []byte, pos int) bool {
-	if len(k.spelling) > 16 || len(doc)-pos < 16 {
-		return hasWord(doc, pos, k.spelling)
-	}
-	first, second := words((*[16]byte)(doc[pos:]))
-	return first&k.mask[0] == k.head[0] && second&k.mask[1] == k.head[1]
 }
 
 // newRowReader returns a reader of those of fields that are also in wanted.
@@ -75,7 +34,7 @@ func newRowReader(fields, wanted []table.Field, formats scalar.Formats) *rowRead
 	for i, f := range fields {
 		r.names, r.places = append(r.names, f.Name), append(r.places, places[f.Name]-1)
 		r.values = append(r.values, newValueReader(f.Type, formats))
-		r.keys[f.Name] = &key{field: i, column: r.places[i], value: r.values[i]}
+		r.keys[f.Name] = r.newKey(i)
 	}
 	return r
 }
@@ -123,37 +82,6 @@ func (r *rowReader) readObject(doc []byte, pos int, columns []*table.ColumnBuild
 		}
 	}
 	return pos, nil
-}
-
-// lookUp reads a key that was not predicted, and predicts it after previous from now on.
-func (r *rowReader) lookUp(doc []byte, pos int, previous *key) (*key, int, error) {
-	name, escaped, next, err := scanKey(doc, pos)
-	if err != nil {
-		return nil, pos, err
-	}
-	if escaped {
-		if r.scratch, err = appendUnescaped(r.scratch[:0], name); err != nil {
-			return nil, pos, err
-		}
-		name = r.scratch
-	}
-	k := r.keys[string(name)]
-	if k == nil {
-		// In another encoding a column's name would pass for an unknown one.
-		if !utf8.Valid(name) {
-			return nil, pos, scalar.EncodingError(name)
-		}
-		if len(r.keys) >= len(r.names)+maxUnknownKeys || next-pos > maxUnknownKey {
-			return &r.other, next, nil
-		}
-		k = &key{field: -1, column: -1}
-		r.keys[string(name)] = k
-	}
-	if k.spelling == "" {
-		k.spell(doc[pos:next])
-	}
-	previous.next = k
-	return k, next, nil
 }
 
 // readArray gives the items to columns in order, and null to those left over.

@@ -32,7 +32,10 @@ func (s *Stream) Restart(atTop, cut bool) { s.atTop, s.cut = atTop, cut }
 
 // Decode implements [format.Decoder]. After broken JSON, used is where it breaks.
 func (s *Stream) Decode(data []byte, final bool, into *table.Builder, maxRows int) (used int, _ error) {
-	for {
+	for s.reset(data, into); ; {
+		if !s.atTop {
+			used = s.readQuickly(s, used, into, maxRows)
+		}
 		start, err := s.nextRow(data, used)
 		switch {
 		case start == len(data) && !final:
@@ -63,6 +66,16 @@ func (s *Stream) Decode(data []byte, final bool, into *table.Builder, maxRows in
 		used = end
 	}
 }
+
+func (s *Stream) rowAt(text []byte, pos int) (start, limit int) {
+	start, err := s.nextRow(text, pos)
+	if err != nil {
+		return pos, pos
+	}
+	return start, min(len(text), start+format.MaxRecord)
+}
+
+func (*Stream) after(_ []byte, end, _ int) int { return end }
 
 // settle ends or refuses a row that is the first of its file, or did not read.
 func (s *Stream) settle(data []byte, start, end int, into *table.Builder, malformed, unread error) (at int, _ error) {

@@ -1,7 +1,6 @@
 package jsonl
 
 import (
-	"bytes"
 	"encoding/binary"
 	"math/bits"
 	"slices"
@@ -53,10 +52,8 @@ func scanString(doc []byte, pos int) (end int, escaped bool, err error) {
 		case '"':
 			return pos + 1, escaped, nil
 		case '\\':
-			if unescaped[peek(doc, pos+1)] == 0 {
-				if _, isCode := codeUnit(doc[pos:]); !isCode {
-					return pos, false, &syntaxError{pos, `an escape such as \\, \n or \u00e9`}
-				}
+			if escapeSize(doc, pos) == 0 {
+				return pos, false, &syntaxError{pos, `an escape such as \\, \n or \u00e9`}
 			}
 			escaped = true
 			pos++
@@ -64,6 +61,17 @@ func scanString(doc []byte, pos int) (end int, escaped bool, err error) {
 		pos++
 	}
 	return len(doc), false, &syntaxError{len(doc), "a closing quote"}
+}
+
+// escapeSize returns the length of the escape at pos, or 0 if it is none.
+func escapeSize(doc []byte, pos int) int {
+	if unescaped[peek(doc, pos+1)] != 0 {
+		return len(`\n`)
+	}
+	if _, isCode := codeUnit(doc[pos:]); isCode {
+		return len(`\u00e9`)
+	}
+	return 0
 }
 
 // plainWords returns the place of the first quote or backslash from pos on, or
@@ -109,67 +117,58 @@ func appendUnquoted(dst, doc []byte, pos int) ([]byte, int) {
 	return dst, pos
 }
 
+// hexValues has the value of each hexadecimal digit, and -1 for other bytes.
+var hexValues = func() (values [256]int8) {
+	for c := range values {
+		values[c] = int8(max(strings.IndexByte("0123456789abcdef", byte(c)), strings.IndexByte("0123456789ABCDEF", byte(c))))
+	}
+	return values
+}()
+
 // codeUnit reads \uXXXX from the front of text.
 func codeUnit(text []byte) (r rune, ok bool) {
 	if len(text) < 6 || text[0] != '\\' || text[1] != 'u' {
 		return 0, false
 	}
-	for _, c := range text[2:6] {
-		switch {
-		case c-'0' <= 9:
-			r = r<<4 | rune(c-'0')
-		case (c|0x20)-'a' <= 5:
-			r = r<<4 | rune((c|0x20)-'a'+10)
-		default:
-			return 0, false
-		}
-	}
-	return r, true
+	r = rune(hexValues[text[2]])<<12 | rune(hexValues[text[3]])<<8 | rune(hexValues[text[4]])<<4 | rune(hexValues[text[5]])
+	return r, r >= 0
 }
 
 // appendUnescaped appends the text of a string that scanString has passed.
 func appendUnescaped(dst, raw []byte) ([]byte, error) {
-	for rest := raw; ; {
-		at := bytes.IndexByte(rest, '\\')
-		if at < 0 {
-			return append(dst, rest...), nil
-		}
-		dst, rest = append(dst, rest[:at]...), rest[at:]
-		if rest[1] != 'u' {
-			dst, rest = appendCrowd(dst, rest)
-			continue
-		}
-		r, _ := codeUnit(rest)
-		if rest = rest[6:]; utf16.IsSurrogate(r) {
-			low, _ := codeUnit(rest)
-			if r = utf16.DecodeRune(r, low); r == utf8.RuneError {
-				return dst, diag.BadValue.Errorf("%s has half of a surrogate pair, which is no character", scalar.Quote(raw)).
-					Fix("correct the value; it was probably cut in the middle of an emoji")
+	dst = slices.Grow(dst, len(raw))
+	out, n := dst[:len(dst)+len(raw)], len(dst)
+	for pos := 0; pos < len(raw); {
+		switch c := raw[pos]; {
+		case c != '\\' && pos+8 <= len(raw): // copies a word, and keeps what precedes its first escape
+			w := binary.LittleEndian.Uint64(raw[pos : pos+8])
+			binary.LittleEndian.PutUint64(out[n:n+8], w)
+			if found := zeroBytes(w ^ '\\'*eachByte); found != 0 {
+				plain := bits.TrailingZeros64(found) / 8
+				pos, n = pos+plain, n+plain
+			} else {
+				pos, n = pos+8, n+8
 			}
-			rest = rest[6:]
-		}
-		dst = utf8.AppendRune(dst, r)
-	}
-}
-
-// appendCrowd unescapes the next bytes of raw, as far as a \u. In a string that
-// itself holds JSON, escapes are too close together to be worth searching for.
-func appendCrowd(dst, raw []byte) (_, rest []byte) {
-	size := min(len(raw), 128)
-	dst = slices.Grow(dst, size)
-	out, read, written := dst[len(dst):][:size], 0, 0
-	for ; read < size; read++ {
-		c := raw[read]
-		if c == '\\' {
-			if c = unescaped[raw[read+1]]; c == 0 {
-				break
+		case c != '\\':
+			out[n] = c
+			pos, n = pos+1, n+1
+		case raw[pos+1] != 'u':
+			out[n] = unescaped[raw[pos+1]]
+			pos, n = pos+2, n+1
+		default:
+			r, _ := codeUnit(raw[pos:])
+			if pos += 6; utf16.IsSurrogate(r) {
+				low, _ := codeUnit(raw[pos:])
+				if r = utf16.DecodeRune(r, low); r == utf8.RuneError {
+					return dst, diag.BadValue.Errorf("%s has half of a surrogate pair, which is no character", scalar.Quote(raw)).
+						Fix("correct the value; it was probably cut in the middle of an emoji")
+				}
+				pos += 6
 			}
-			read++
+			n += utf8.EncodeRune(out[n:], r)
 		}
-		out[written] = c
-		written++
 	}
-	return dst[:len(dst)+written], raw[read:]
+	return out[:n], nil
 }
 
 // plainPrefix returns how many bytes at the front of text need no escape.

@@ -16,6 +16,8 @@ type valueReader struct {
 	parse   scalar.Parser // nil for a nested type
 	bare    scalar.Parser // of a value without quotes, which is spelled as JSON spells it
 	scratch []byte
+	// In quotes, the usual spelling of a value may mean something else.
+	quotesMatter bool
 
 	elem   *valueReader    // the items of an array, the values of a map
 	keys   *scalar.MapKeys // map

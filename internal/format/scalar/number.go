@@ -49,13 +49,19 @@ func signed(magnitude uint64, negative bool) int64 {
 // a parser that takes its time.
 func numberParser(t table.Type, s Spelling) Parser {
 	plain := quickNumber(t, slowNumber(t))
-	switch _, isInteger := largestOf(t.Kind); {
+	switch {
 	case !s.Lenient:
 		return plain
-	case !isInteger && (s.Decimal == DecimalComma || s.Decimal == UnknownMark):
+	case !s.takesUsual(t.Kind):
 		return s.respelling(t.Kind, plain)
 	}
 	return quickNumber(t, s.respelling(t.Kind, plain))
+}
+
+// takesUsual reports whether the usual spelling of a number is sure to mean what it usually does.
+func (s Spelling) takesUsual(kind table.Kind) bool {
+	_, isInteger := largestOf(kind)
+	return !s.Lenient || isInteger || s.Decimal != DecimalComma && s.Decimal != UnknownMark
 }
 
 // largestOf gives the largest value of each kind of integer.
@@ -152,6 +158,13 @@ func integer(text []byte, kind table.Kind) (int64, error) {
 
 const notANumberFix = "correct the value, or declare the column as string"
 
+// Up to these, the digits of a number and the power of ten that divides them are held exactly.
+const (
+	exactFloat      = 1 << 24
+	exactFloatScale = 10
+	exactDouble     = 1 << 53
+)
+
 // The quick paths divide one exactly held number by another, which IEEE 754
 // rounds correctly. Their makers are not inlined, since calls inside the copy of
 // a closure would then not be.
@@ -160,7 +173,7 @@ const notANumberFix = "correct the value, or declare the column as string"
 func quickFloat(rest Parser) Parser {
 	return func(into *table.ColumnBuilder, text []byte) error {
 		digits, scale, negative, ok := shortNumber(text)
-		if !ok || digits > 1<<24 || scale > 10 {
+		if !ok || digits > exactFloat || scale > exactFloatScale {
 			return rest(into, text)
 		}
 		v := float32(int64(digits)) / float32(int64(powersOfTen[scale]))
@@ -176,7 +189,7 @@ func quickFloat(rest Parser) Parser {
 func quickDouble(rest Parser) Parser {
 	return func(into *table.ColumnBuilder, text []byte) error {
 		digits, scale, negative, ok := shortNumber(text)
-		if !ok || digits > 1<<53 {
+		if !ok || digits > exactDouble {
 			return rest(into, text)
 		}
 		v := float64(int64(digits)) / float64(int64(powersOfTen[scale]))

@@ -62,17 +62,19 @@ func parseBytes(into *table.ColumnBuilder, text []byte) error {
 }
 
 func parseString(into *table.ColumnBuilder, text []byte) error {
-	if !isASCII(text) && !utf8.Valid(text) {
+	if !shortASCII(text) && !validUTF8(text) {
 		return EncodingError(text)
 	}
 	into.AppendBytes(text)
 	return nil
 }
 
-// isASCII reads whole words, the last of which may overlap the one before.
-func isASCII(text []byte) bool {
+// shortASCII is a quick test for the usual string. It reads whole words, the last of which may overlap the one before.
+func shortASCII(text []byte) bool {
 	var all uint64
 	switch n := len(text); {
+	case n > 64:
+		return false
 	case n >= 8:
 		all = binary.LittleEndian.Uint64(text[n-8:])
 		for ; len(text) > 8; text = text[8:] {
@@ -83,7 +85,7 @@ func isASCII(text []byte) bool {
 	case n > 0:
 		all = uint64(text[0] | text[n/2] | text[n-1])
 	}
-	return all&0x8080808080808080 == 0
+	return all&highBits == 0
 }
 
 func lower(c byte) byte {

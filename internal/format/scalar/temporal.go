@@ -45,7 +45,7 @@ func (f Formats) Check() error {
 // is the number that the digits at i and i+1 make.
 func digitPairs(text []byte, shape, slack uint64) (uint64, bool) {
 	w := binary.LittleEndian.Uint64(text) ^ shape
-	return w*10 + w>>8, (w|(w+slack))&0x8080808080808080 == 0
+	return w*10 + w>>8, (w|(w+slack))&highBits == 0
 }
 
 // isoDate reads yyyy-MM-dd from the first ten bytes of text.
@@ -67,6 +67,16 @@ func isoClock(text []byte) (seconds, nanos int, ok bool) {
 		shaped = shaped && text[8] == '.' && c.done()
 	}
 	return seconds, nanos, shaped && exists
+}
+
+// isoDateTime reads a date and a clock with a space or a T between them.
+func isoDateTime(text []byte) (table.DateTime, bool) {
+	if len(text) < len("yyyy-MM-dd HH:mm:ss") || text[10] != ' ' && text[10] != 'T' {
+		return table.DateTime{}, false
+	}
+	days, isDate := isoDate(text)
+	seconds, nanos, isClock := isoClock(text[11:])
+	return table.DateTime{Seconds: int64(days)*secondsPerDay + int64(seconds), Nanos: int32(nanos)}, isDate && isClock
 }
 
 // layouts reads the values of one column that the quick paths leave.
@@ -203,10 +213,9 @@ func timestampParser(kind table.Kind, p *Pattern, s Spelling) Parser {
 	l := newLayouts(kind, p, s)
 	quick := l.detects && !zoned
 	return func(into *table.ColumnBuilder, text []byte) error {
-		if quick && len(text) >= len("yyyy-MM-dd HH:mm:ss") && (text[10] == ' ' || text[10] == 'T') {
-			days, isDate := isoDate(text)
-			if seconds, nanos, isClock := isoClock(text[11:]); isDate && isClock {
-				into.AppendDateTime(table.DateTime{Seconds: int64(days)*secondsPerDay + int64(seconds), Nanos: int32(nanos)})
+		if quick {
+			if v, ok := isoDateTime(text); ok {
+				into.AppendDateTime(v)
 				return nil
 			}
 		}

@@ -1,0 +1,123 @@
+package scalar
+
+import (
+	"slices"
+
+	"github.com/culvert-sync/culvert/internal/table"
+)
+
+// Cell is where a value lies in a text, without its quotes. An empty one without quotes is null.
+type Cell struct {
+	Start, End int
+	Quoted     bool
+	Escaped    bool // the value is not the text as it stands
+}
+
+func (c *Cell) null() bool { return c.Start == c.End && !c.Quoted }
+
+// CellParser is a format's own way to append a cell that is not null.
+type CellParser func(into *table.ColumnBuilder, text []byte, cell *Cell) error
+
+// Block holds the cells of some rows of a text, and converts them a column at a time,
+// which is several times faster than a row at a time. It is used by one goroutine.
+type Block struct {
+	columns []blockColumn
+	width   int
+	cells   []Cell // row after row
+	rows    int
+	// The rows after a bad one are read again, so limit starts anew from 1 after each.
+	limit, most int
+}
+
+type blockColumn struct {
+	field, column int
+	quick         Run
+	parse         CellParser
+}
+
+// NewBlock returns a block of rows that have width cells.
+func NewBlock(width int) *Block {
+	const (
+		cached  = 2048    // cells that stay in the nearest cache, with their text
+		few     = 48      // rows that make up for the cost of starting on a column
+		largest = 1 << 16 // cells
+	)
+	each := max(1, width)
+	return &Block{width: width, limit: 1, most: max(1, min(max(few, cached/each), largest/each))}
+}
+
+// Bind has a column filled from a field. Parse is given the cells that quick leaves,
+// or all if that is nil. Of two bad cells in a row, that of the field bound first is reported.
+func (b *Block) Bind(field, column int, quick Run, parse CellParser) {
+	b.columns = append(b.columns, blockColumn{field, column, quick, parse})
+}
+
+// Rows counts those that wait to be converted.
+func (b *Block) Rows() int { return b.rows }
+
+// Full reports whether it is time to convert.
+func (b *Block) Full() bool { return b.rows >= b.limit }
+
+// Row returns the place for the cells of the next row, which may hold old ones.
+func (b *Block) Row() []Cell {
+	end := (b.rows + 1) * b.width
+	if end > cap(b.cells) {
+		b.cells = slices.Grow(b.cells[:end-b.width], b.width)
+	}
+	return b.cells[end-b.width : end]
+}
+
+// EndRow keeps the cells of [Block.Row].
+func (b *Block) EndRow() { b.rows++ }
+
+// Convert appends the rows before the first bad one, says how many those are, and leaves the
+// block empty. The columns that are not bound must already have their values for all rows.
+func (b *Block) Convert(into *table.Builder, text []byte) (rows int, err error) {
+	if rows = b.rows; rows == 0 {
+		return 0, nil
+	}
+	for i := range b.columns {
+		c := &b.columns[i]
+		if good, bad := c.fill(into.Columns[c.column], cells{text, b.cells[c.field : b.rows*b.width], b.width, rows}); bad != nil {
+			rows, err = good, bad
+		}
+	}
+	if into.EndRows(rows); err != nil {
+		into.DropRow()
+		b.limit = 1
+	} else if b.Full() {
+		b.limit = min(2*b.limit, b.most)
+	}
+	b.rows = 0
+	return rows, err
+}
+
+// cells is one column of a block.
+type cells struct {
+	text         []byte
+	all          []Cell
+	stride, rows int
+}
+
+func (c *blockColumn) fill(into *table.ColumnBuilder, of cells) (int, error) {
+	const shortest = 4 // a run of fewer cells does not pay
+	// Where runs end at once, they are tried ever more seldom.
+	for row, retry, pause := 0, 0, 1; row < of.rows; row++ {
+		if c.quick != nil && row >= retry && of.rows-row >= shortest {
+			taken := c.quick(into, cells{of.text, of.all[row*of.stride:], of.stride, of.rows - row})
+			if row += taken; row == of.rows {
+				break
+			}
+			if pause *= 2; taken >= shortest {
+				pause = 1
+			}
+			retry = row + pause
+		}
+		if cell := &of.all[row*of.stride]; cell.null() {
+			into.AppendNull()
+		} else if err := c.parse(into, of.text, cell); err != nil {
+			return row, err
+		}
+	}
+	return of.rows, nil
+}
