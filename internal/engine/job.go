@@ -2,6 +2,7 @@ package engine
 
 import (
 	"context"
+	"errors"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -71,15 +72,19 @@ func (j *Job) Run(ctx context.Context) Result {
 }
 
 func (j *Job) drive(ctx context.Context) (ledger.State, error) {
-	// The ledger is written even for a job that is being cancelled.
-	always := context.WithoutCancel(ctx)
-	var err error
-	if j.run, err = j.engine.Ledger.Start(always, j.ID, outlineOf(j.plan)); err != nil {
+	err := j.note(ctx, func(ctx context.Context) (err error) {
+		j.run, err = j.engine.Ledger.Start(ctx, j.ID, outlineOf(j.plan))
+		return err
+	})
+	if stopped(err) {
+		err = savepointFailed(errors.New("the ledger cannot be written"))
+	}
+	if err != nil {
 		return ledger.Failed, err
 	}
 	j.started.Store(true)
 	if j.discard {
-		return j.cancel(always)
+		return j.cancel(context.WithoutCancel(ctx))
 	}
 	if j.phase == ledger.Moving {
 		err = j.graciously(ctx, func(ctx context.Context, cancel context.CancelCauseFunc) error {
@@ -98,7 +103,7 @@ func (j *Job) end(ctx context.Context, err error) (ledger.State, error) {
 		err = j.conclude(ctx)
 	}
 	if err == nil {
-		err = j.close(context.WithoutCancel(ctx), ledger.Finished, j.plan.Remembering()...)
+		err = j.note(ctx, func(ctx context.Context) error { return j.close(ctx, ledger.Finished, j.plan.Remembering()...) })
 	}
 	if err != nil {
 		return j.stop(ctx, err)
@@ -141,12 +146,15 @@ func (j *Job) prepare(ctx context.Context) error {
 		err = j.recoverLanes(ctx, j.supervise)
 	}
 	if err == nil && j.plan.Amends && j.Resumed {
-		err = j.run.StartOverIfIdle(ctx)
+		err = j.note(ctx, j.run.StartOverIfIdle)
 	}
-	if err == nil {
+	if err != nil {
+		return err
+	}
+	return j.note(ctx, func(context.Context) (err error) {
 		j.run, err = j.run.Begin(ctx)
-	}
-	return err
+		return err
+	})
 }
 
 // onSavepoint calls react if a savepoint is asked for before end is called.

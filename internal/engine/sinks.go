@@ -100,7 +100,7 @@ func (j *Job) conclude(ctx context.Context) error {
 			return err
 		}
 		err := j.engine.step(ctx, Point{Step: Drain}, func() error {
-			err := run.Drain(ctx)
+			err := j.note(ctx, func(context.Context) error { return run.Drain(ctx) })
 			if err == nil {
 				j.phase = ledger.Drained
 			}

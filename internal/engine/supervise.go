@@ -5,7 +5,9 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"runtime"
 	"sync/atomic"
+	"syscall"
 	"time"
 
 	"github.com/culvert-sync/culvert/internal/diag"
@@ -40,10 +42,20 @@ func newAttempt(number int64) *attempt { return &attempt{number: number, progres
 // supervise runs work until it succeeds, meets an error that is not transient,
 // or fails job.retry.times times in a row without making progress.
 func (j *Job) supervise(ctx context.Context, name string, work task) error {
+	return j.retrying(ctx, name, func(a *attempt) error { return a.run(ctx, work) })
+}
+
+// note makes one of the job's own writes to the ledger, with the retries that a lane has.
+// The end of ctx stops the retries and not the write, so a job that is cancelled is noted too.
+func (j *Job) note(ctx context.Context, write func(context.Context) error) error {
+	return j.retrying(ctx, "the job", func(*attempt) error { return write(context.WithoutCancel(ctx)) })
+}
+
+func (j *Job) retrying(ctx context.Context, name string, try func(*attempt) error) error {
 	retries := 0
 	for number := int64(1); ; number++ {
 		a := newAttempt(number)
-		err := a.run(ctx, work)
+		err := try(a)
 		if err == nil || ctx.Err() != nil || j.left(ctx, err) {
 			return err
 		}
@@ -69,7 +81,7 @@ func (j *Job) supervise(ctx context.Context, name string, work task) error {
 // next and returns the wait before it, or else returns the error that fails the job.
 func Retry(policy job.Retries, log *slog.Logger, name string, retries int, err error) (time.Duration, error) {
 	switch {
-	case !diag.IsTransient(err) || policy.Times == 0:
+	case !diag.IsTransient(err) && !diskFull(err) || policy.Times == 0:
 		return 0, err
 	case policy.Times != job.Endless && retries >= policy.Times:
 		return 0, fmt.Errorf("gave up after %d retries: %w", retries, err)
@@ -80,6 +92,15 @@ func Retry(policy job.Retries, log *slog.Logger, name string, retries int, err e
 	}
 	diag.Log(log, diag.Retrying.Warnf("%s: retry %d%s in %s after: %w", name, retries+1, of, wait, err))
 	return wait, nil
+}
+
+// diskFull reports whether the system refused a write for want of room, whichever plugin made it.
+func diskFull(err error) bool {
+	const handleDiskFull, diskFull syscall.Errno = 39, 112 // on Windows
+	if runtime.GOOS == "windows" {
+		return errors.Is(err, handleDiskFull) || errors.Is(err, diskFull)
+	}
+	return errors.Is(err, syscall.ENOSPC) || errors.Is(err, syscall.EDQUOT)
 }
 
 // once runs work as supervise does, without retries.

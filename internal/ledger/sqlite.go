@@ -8,7 +8,9 @@ import (
 	"net/url"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
+	"syscall"
 	"time"
 
 	"github.com/gofrs/flock"
@@ -93,15 +95,26 @@ func (folder) now() string { return `CAST(unixepoch('subsec') * 1000 AS INTEGER)
 
 func (folder) close() error { return nil }
 
-func busy(err error) bool {
+// is reports whether an error is SQLite's, with one of these codes or a refinement of one.
+func is(err error, wanted ...int) bool {
 	e, ok := errors.AsType[*sqlite.Error](err)
-	return ok && e.Code()&0xff == codes.SQLITE_BUSY
+	return ok && (slices.Contains(wanted, e.Code()) || slices.Contains(wanted, e.Code()&0xff))
+}
+
+func busy(err error) bool { return is(err, codes.SQLITE_BUSY) }
+
+// full allows for a quota and for the journal's index, where SQLite only says that a write failed.
+func full(err error) bool {
+	return is(err, codes.SQLITE_FULL, codes.SQLITE_IOERR_WRITE, codes.SQLITE_IOERR_SHMSIZE) || errors.Is(err, syscall.ENOSPC)
 }
 
 func (f folder) explain(err error) error {
 	problem := diag.LedgerFailed.Errorf("the ledger in %s: %w", string(f), err)
-	if busy(err) {
+	switch {
+	case busy(err):
 		return diag.Transient(problem.Fix("another culvert process holds it; resume or end that process"))
+	case full(err):
+		return diag.Transient(problem.Fix("make room on its disk"))
 	}
 	return problem
 }

@@ -11,8 +11,10 @@ import (
 	"github.com/culvert-sync/culvert/internal/engine"
 	"github.com/culvert-sync/culvert/internal/job"
 	"github.com/culvert-sync/culvert/internal/ledger"
+	"github.com/culvert-sync/culvert/internal/retry"
 )
 
+// longestPlanWait is what the pause grows to between tries to start a job. Noting its end is tried as often.
 const longestPlanWait = 30 * time.Second
 
 // launch gives a stored job its goroutine. The plan may be nil. If the manager has
@@ -60,11 +62,17 @@ func (m *local) drive(e *entry, plan *job.Plan) (engine.Result, error) {
 		if err != nil || state.Phase == ledger.Closed {
 			return engine.Result{State: state.State}, err
 		}
-		if plan, err = e.planPatiently(waiting); err != nil {
-			return engine.Result{}, err
-		}
 	}
-	running, err := e.engine().Admit(waiting, engine.Request{Plan: plan, ID: e.id, Secrets: e.secrets, Observer: e.historian})
+	var running *engine.Job
+	err := e.patiently(waiting, func() (err error) {
+		if plan == nil {
+			if plan, err = e.plan(waiting); err != nil {
+				return err
+			}
+		}
+		running, err = e.engine().Admit(waiting, engine.Request{Plan: plan, ID: e.id, Secrets: e.secrets, Observer: e.historian})
+		return err
+	})
 	if err != nil {
 		return engine.Result{}, err
 	}
@@ -73,22 +81,22 @@ func (m *local) drive(e *entry, plan *job.Plan) (engine.Result, error) {
 	return running.Run(e.ctx), nil
 }
 
-// planPatiently waits for the job's systems, which after a power cut may come up later than the server.
-func (e *entry) planPatiently(ctx context.Context) (*job.Plan, error) {
+// patiently waits for what a job needs to start: room in the ledger, and its systems, which
+// after a power cut may come up later than the server.
+func (e *entry) patiently(ctx context.Context, try func() error) error {
 	for wait := time.Second; ; wait = min(2*wait, longestPlanWait) {
-		plan, err := e.plan(ctx)
-		if err != nil {
-			e.change(e.obey) // a cancel from before a crash does not wait for the job's systems
+		err := try()
+		if err == nil {
+			return nil
 		}
-		if refused, ok := errors.AsType[*Refusal](err); !ok || !refused.Passing || ctx.Err() != nil {
-			return plan, err
+		e.change(e.obey) // a cancel from before a crash does not wait
+		if refused, ok := errors.AsType[*Refusal](err); !diag.IsTransient(err) && (!ok || !refused.Passing) || ctx.Err() != nil {
+			return err
 		}
 		diag.Log(e.log, diag.Retrying.Warnf("the job cannot start yet, and tries again in %s: %w", wait, err))
 		e.change(func() { e.report.Waiting = err.Error() })
-		select {
-		case <-time.After(wait):
-		case <-ctx.Done():
-			return nil, ctx.Err()
+		if err := retry.Sleep(ctx, wait); err != nil {
+			return err
 		}
 	}
 }
@@ -156,6 +164,14 @@ func (m *local) conclude(ctx context.Context, e *entry, result engine.Result) {
 	ended := endingOf(result, e.secrets)
 	ended.tell(e.log)
 
+	patience := retry.Policy{Attempts: retry.Endless, First: time.Second, Longest: longestPlanWait, Log: e.log}
+	if err := patience.Do(m.life, "noting the job's end", func() error { return m.noteEnd(ctx, e, ended) }); err != nil {
+		diag.Log(e.log, diag.LedgerFailed.Warnf("the job's end could not be noted, so it resumes with the server: %w", err))
+		e.change(func() { ended.show(&e.report) })
+	}
+}
+
+func (m *local) noteEnd(ctx context.Context, e *entry, ended ending) error {
 	release, _ := m.claim(context.WithoutCancel(ctx), e.id) // it fails only when its context ends
 	defer release()
 	e.storing.Lock()
@@ -163,14 +179,12 @@ func (m *local) conclude(ctx context.Context, e *entry, result engine.Result) {
 	var r record
 	e.change(func() { r = e.record })
 	ended.show(&r.report)
-	err := m.store(ctx, r)
-	if err != nil {
-		diag.Log(e.log, diag.LedgerFailed.Warnf("the job's end could not be noted, so it resumes with the server: %w", err))
+	if err := m.store(ctx, r); err != nil {
+		return err
 	}
 	e.change(func() { e.record = r })
-	if err == nil {
-		m.mu.Lock()
-		defer m.mu.Unlock()
-		delete(m.active, e.id)
-	}
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	delete(m.active, e.id)
+	return nil
 }
