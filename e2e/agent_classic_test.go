@@ -10,6 +10,8 @@ import (
 	"syscall"
 	"testing"
 	"time"
+
+	"github.com/culvert-sync/culvert/internal/testkit"
 )
 
 func TestAgentFallsBackToEveryClassicMode(t *testing.T) {
@@ -150,9 +152,9 @@ func TestAgentStoppedInMidBatchRepeatsNothing(t *testing.T) {
 	agent.terminate().says("stopped")
 
 	// What is left of the batch goes to a source that speaks the extension.
-	sent, relay := len(source.received()), d.agentRelay()
+	sent, relay := len(source.received()), testkit.NewRelay(d, "")
 	d.collect(relay, 50, "")
-	d.shipTo(relay.address, "")
+	d.shipTo(relay.Address(), "")
 	d.runAgent().awaitShipped(len(lines))
 	d.expectSequence(source.received(), lines[:sent])
 	d.expectSequence(d.socketLines(), lines[sent:])
@@ -160,18 +162,18 @@ func TestAgentStoppedInMidBatchRepeatsNothing(t *testing.T) {
 
 func TestAgentWithAWrongSecretExitsNamingItAndKeepsItsEvents(t *testing.T) {
 	d := newDesk(t)
-	classic, relay := d.classicSource(true), d.agentRelay()
+	classic, relay := d.classicSource(true), testkit.NewRelay(d, "")
 	d.collect(relay, 50, `packet_mode = PACKET, require_encryption = true, secret_key = "`+agentKey+`"`)
 	d.logLines("app.log", "kept")
 	const encrypted = "  packet-mode: PACKET\n  encryption: aes_gcm\n  aes-secret-key-base64: "
 	wrongKey := "B" + agentKey[1:]
-	for _, address := range []string{classic.address, relay.address} {
+	for _, address := range []string{classic.address, relay.Address()} {
 		d.shipTo(address, "  token: mistaken")
 		d.runAgent().wait(1).says("AUTH_FAILED", "output.token").neverSays("mistaken")
 		d.shipTo(address, encrypted+wrongKey)
 		d.runAgent().wait(1).says("DECRYPT_FAILED", "output.aes-secret-key-base64").neverSays(wrongKey)
 	}
-	d.shipTo(relay.address, encrypted+agentKey)
+	d.shipTo(relay.Address(), encrypted+agentKey)
 	d.runAgent().awaitShipped(1)
 	d.expectSequence(d.socketLines(), []string{"kept"})
 }

@@ -24,6 +24,8 @@ import (
 	"sync/atomic"
 	"syscall"
 	"time"
+
+	"github.com/culvert-sync/culvert/internal/testkit"
 )
 
 const agentKey = "AAECAwQFBgcICQoLDA0ODxAREhMUFRYXGBkaGxwdHh8="
@@ -275,42 +277,8 @@ func openClassicPacket(text string) (event, refusal string) {
 	return string(packet.Payload), ""
 }
 
-// agentRelay gives a source an address that outlasts it, and can swallow what the source says.
-type agentRelay struct {
-	address string
-	target  atomic.Pointer[string] // nil hangs up
-	mute    atomic.Bool
-	dials   atomic.Int64
-}
-
-func (d *desk) agentRelay() *agentRelay {
-	r := &agentRelay{}
-	r.address = d.acceptAll(func(agent net.Conn) {
-		r.dials.Add(1)
-		target := r.target.Load()
-		if target == nil {
-			return
-		}
-		source, err := net.Dial("tcp", *target)
-		if err != nil {
-			return
-		}
-		go func() {
-			_, _ = io.Copy(source, agent)
-			_ = source.Close()
-		}()
-		for buf := make([]byte, 4096); err == nil; {
-			var n int
-			if n, err = source.Read(buf); !r.mute.Load() {
-				_, _ = agent.Write(buf[:n])
-			}
-		}
-	})
-	return r
-}
-
 // collect starts a job that writes the payloads of events to the folder "out", behind a relay.
-func (d *desk) collect(relay *agentRelay, checkpointMillis int, options string) *process {
+func (d *desk) collect(relay *testkit.Relay, checkpointMillis int, options string) *process {
 	d.Helper()
 	if !strings.Contains(options, "schema") {
 		options += "\nschema { fields { payload = string } }"
@@ -318,6 +286,6 @@ func (d *desk) collect(relay *agentRelay, checkpointMillis int, options string) 
 	d.socketJob(fmt.Sprint("checkpoint.interval = ", checkpointMillis), options, "")
 	p := d.start("run", "job.conf", "--job-id", "1")
 	p.await(func() bool { return socketAddress.MatchString(p.stderr.String()) })
-	relay.target.Store(&socketAddress.FindStringSubmatch(p.stderr.String())[1])
+	relay.LeadTo(socketAddress.FindStringSubmatch(p.stderr.String())[1])
 	return p
 }

@@ -15,6 +15,8 @@ import (
 	"strings"
 	"testing"
 	"time"
+
+	"github.com/culvert-sync/culvert/internal/testkit"
 )
 
 func TestAgentIsSmallAndLinksNoEngine(t *testing.T) {
@@ -144,8 +146,8 @@ func TestAgentCountsEveryEventThatItDrops(t *testing.T) {
 	for _, policy := range []string{"drop-newest", "drop-oldest"} {
 		t.Run(policy, func(t *testing.T) {
 			d := newDesk(t)
-			relay, lines := d.agentRelay(), sequence(5000)
-			d.shipTo(relay.address, "queue: {max-size: 256KB, when-full: "+policy+"}")
+			relay, lines := testkit.NewRelay(d, ""), sequence(5000)
+			d.shipTo(relay.Address(), "queue: {max-size: 256KB, when-full: "+policy+"}")
 			d.logLines("app.log", lines...)
 			agent := d.runAgent()
 			agent.awaitReport(func(r agentReport) bool { return r.linesRead() == len(lines) })
@@ -162,8 +164,8 @@ func TestAgentCountsEveryEventThatItDrops(t *testing.T) {
 
 func TestAgentOnAFullDiskWaitsAndStillSends(t *testing.T) {
 	d := newDesk(t)
-	relay, lines := d.agentRelay(), sequence(30_000)
-	d.shipTo(relay.address, "")
+	relay, lines := testkit.NewRelay(d, ""), sequence(30_000)
+	d.shipTo(relay.Address(), "")
 	d.logLines("app.log", lines...)
 	// No file may pass 1 MB, which a write meets as it would a full disk.
 	agent := d.command("sh", "-c", "ulimit -f 2000; exec culvert-agent").start().awaitLog("free some space")
@@ -177,8 +179,8 @@ func TestAgentOnAFullDiskWaitsAndStillSends(t *testing.T) {
 
 func TestAgentKilledWhileWritingStoresEachLineOnce(t *testing.T) {
 	d := newDesk(t)
-	relay, lines := d.agentRelay(), sequence(60_000)
-	d.shipTo(relay.address, "")
+	relay, lines := testkit.NewRelay(d, ""), sequence(60_000)
+	d.shipTo(relay.Address(), "")
 	random := rand.New(rand.NewPCG(3, 3))
 	for part := range slices.Chunk(lines, 6000) {
 		d.logLines("app.log", part...)
@@ -193,8 +195,8 @@ func TestAgentKilledWhileWritingStoresEachLineOnce(t *testing.T) {
 
 func TestAgentStartsOnADamagedWALAndSaysWhatWasLost(t *testing.T) {
 	d := newDesk(t)
-	relay, lines := d.agentRelay(), sequence(20_000)
-	d.shipTo(relay.address, "")
+	relay, lines := testkit.NewRelay(d, ""), sequence(20_000)
+	d.shipTo(relay.Address(), "")
 	d.logLines("app.log", lines...)
 	agent := d.runAgent()
 	agent.awaitReport(func(r agentReport) bool { return r.Backlog.Events == len(lines) })

@@ -5,18 +5,16 @@ package e2e
 import (
 	"context"
 	"fmt"
-	"io"
 	"math/rand/v2"
-	"net"
 	"runtime"
 	"strconv"
 	"strings"
 	"sync"
-	"sync/atomic"
 	"syscall"
 	"testing"
 	"time"
 
+	"github.com/culvert-sync/culvert/internal/testkit"
 	"github.com/culvert-sync/culvert/internal/testkit/dbtest"
 )
 
@@ -119,47 +117,11 @@ func TestBinlogHugeCompressedTransactionPassesInFlatMemory(t *testing.T) {
 	})
 }
 
-// relay forwards connections to a server, which may change, and can leave them dead.
-type relay struct {
-	net.Listener
-	target     atomic.Pointer[dbtest.Server]
-	generation atomic.Int64
-}
-
-func (b binlogged) relay() *relay {
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	b.check(err)
-	b.Cleanup(func() { _ = listener.Close() })
-	r := &relay{Listener: listener}
-	r.target.Store(b.db.Server)
-	b.db.URL = strings.Replace(b.db.URL, b.db.Server.Address(), listener.Addr().String(), 1)
-	go func() {
-		for near, err := listener.Accept(); err == nil; near, err = listener.Accept() {
-			far, err := net.Dial("tcp", r.target.Load().Address())
-			if err != nil {
-				_ = near.Close()
-				continue
-			}
-			context.AfterFunc(b.Context(), func() { _, _ = near.Close(), far.Close() })
-			go r.carry(near, far, r.generation.Load())
-			go r.carry(far, near, r.generation.Load())
-		}
-	}()
+// relay has jobs reach the database through a relay.
+func (b binlogged) relay() *testkit.Relay {
+	r := testkit.NewRelay(b, b.db.Server.Address())
+	b.db.URL = strings.Replace(b.db.URL, b.db.Server.Address(), r.Address(), 1)
 	return r
-}
-
-func (r *relay) carry(to, from net.Conn, generation int64) {
-	for buffer := make([]byte, 32<<10); ; {
-		n, err := from.Read(buffer)
-		if r.generation.Load() != generation {
-			_, _ = io.Copy(io.Discard, from)
-			return
-		}
-		if _, failed := to.Write(buffer[:n]); err != nil || failed != nil {
-			_ = to.Close()
-			return
-		}
-	}
 }
 
 func TestBinlogComesBackFromADeadConnection(t *testing.T) {
@@ -170,7 +132,7 @@ func TestBinlogComesBackFromADeadConnection(t *testing.T) {
 		p := b.expectPrinted(b.follow(), "INSERT : 1, a")
 		b.db.Exec("INSERT INTO t VALUES (2, 'b')")
 		b.expectPrinted(p, "INSERT : 1, a", "INSERT : 2, b")
-		r.generation.Add(1)
+		r.Swallow()
 		b.db.Exec("INSERT INTO t VALUES (3, 'c')")
 		b.expectPrinted(p, "INSERT : 1, a", "INSERT : 2, b", "INSERT : 3, c").says("timeout")
 	})
@@ -196,7 +158,7 @@ func TestBinlogFollowsAPromotedReplicaOnlyByGTID(t *testing.T) {
 			b.awaitCopy(b.expectPrinted(p, "INSERT : 1, a", "INSERT : 2, b"), replica, allOfT)
 			b.db.Server.Kill()
 			replica.Exec("STOP REPLICA; INSERT INTO t VALUES (3, 'c')")
-			r.target.Store(replica.Server)
+			r.LeadTo(replica.Server.Address())
 			b.pause(b.expectPrinted(p, "INSERT : 1, a", "INSERT : 2, b", "INSERT : 3, c"))
 
 			// The old primary lacks the last row.
@@ -207,7 +169,7 @@ func TestBinlogFollowsAPromotedReplicaOnlyByGTID(t *testing.T) {
 			}
 			b.db.Exec("SET GLOBAL gtid_mode = ON_PERMISSIVE; SET GLOBAL gtid_mode = OFF_PERMISSIVE; SET GLOBAL gtid_mode = OFF")
 			b.pause(b.expectPrinted(b.start("run", "job.conf", "--job-id", "2"), "INSERT : 1, a", "INSERT : 2, b"))
-			r.target.Store(replica.Server)
+			r.LeadTo(replica.Server.Address())
 			b.run(1, "run", "job.conf", "--job-id", "2").says("CHANGES_LOST", "without GTIDs")
 		})
 	}

@@ -70,7 +70,7 @@ func (o *ordeal) endure(text, restored string) {
 	}
 	strike("a kill", func(w string) { o.workers[w].kill() }, o.boot)
 	strike("a freeze", func(w string) { o.workers[w].signal(syscall.SIGSTOP) }, func(w string) { o.workers[w].signal(syscall.SIGCONT) })
-	strike("a cut", func(w string) { o.machines[w].cut.Store(true) }, func(w string) { o.machines[w].cut.Store(false) })
+	strike("a cut", func(w string) { o.machines[w].cut(true) }, func(w string) { o.machines[w].cut(false) })
 
 	o.temporal.Kill()
 	o.advancing() // lanes need no Temporal to go on

@@ -1,25 +1,22 @@
 package e2e
 
 import (
-	"context"
 	"errors"
 	"net"
 	"os"
 	"runtime"
-	"sync"
-	"sync/atomic"
-	"time"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/culvert-sync/culvert/internal/testkit"
 )
 
 // machine is a network namespace with nothing but a loopback. It reaches the test's servers
 // through cables, at the addresses that they have outside.
 type machine struct {
 	*desk
-	calls chan func()
-	// cut holds up all that is in its cables, as a broken network does.
-	cut atomic.Bool
+	calls  chan func()
+	cables []*testkit.Relay
 }
 
 func (d *desk) machine(reaches ...string) *machine {
@@ -45,7 +42,7 @@ func (d *desk) machine(reaches ...string) *machine {
 		var listener net.Listener
 		m.inside(func() { listener, err = net.Listen("tcp", address) })
 		d.check(err)
-		m.lay(listener, func() (net.Conn, error) { return net.Dial("tcp", address) })
+		m.lay(listener, address, func(address string) (net.Conn, error) { return net.Dial("tcp", address) })
 	}
 	return m
 }
@@ -78,7 +75,7 @@ func (m *machine) inside(call func()) {
 func (m *machine) expose(address string) string {
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	m.check(err)
-	m.lay(listener, func() (conn net.Conn, err error) {
+	m.lay(listener, address, func(address string) (conn net.Conn, err error) {
 		err = net.ErrClosed
 		m.inside(func() { conn, err = net.Dial("tcp", address) })
 		return conn, err
@@ -86,40 +83,15 @@ func (m *machine) expose(address string) string {
 	return listener.Addr().String()
 }
 
-func (m *machine) lay(listener net.Listener, dial func() (net.Conn, error)) {
-	m.Cleanup(func() { _ = listener.Close() })
-	go func() {
-		for near, err := listener.Accept(); err == nil; near, err = listener.Accept() {
-			go func() {
-				defer near.Close() //nolint:errcheck // it is only a cable
-				m.awaitMended()
-				far, err := dial()
-				if err != nil {
-					return
-				}
-				hangUp := func() { _, _ = near.Close(), far.Close() }
-				defer context.AfterFunc(m.Context(), hangUp)()
-				var both sync.WaitGroup
-				both.Go(func() { m.carry(near, far); hangUp() })
-				both.Go(func() { m.carry(far, near); hangUp() })
-				both.Wait()
-			}()
-		}
-	}()
+func (m *machine) lay(listener net.Listener, target string, dial func(string) (net.Conn, error)) {
+	cable := testkit.RelayBetween(listener, target, dial)
+	m.Cleanup(cable.Close)
+	m.cables = append(m.cables, cable)
 }
 
-func (m *machine) carry(to, from net.Conn) {
-	for buffer := make([]byte, 32<<10); ; {
-		n, err := from.Read(buffer)
-		m.awaitMended()
-		if _, failed := to.Write(buffer[:n]); err != nil || failed != nil {
-			return
-		}
-	}
-}
-
-func (m *machine) awaitMended() {
-	for m.cut.Load() && m.Context().Err() == nil {
-		time.Sleep(10 * time.Millisecond)
+// cut holds up all that is in its cables, as a broken network does, or lets it pass again.
+func (m *machine) cut(broken bool) {
+	for _, cable := range m.cables {
+		cable.Hold(broken)
 	}
 }

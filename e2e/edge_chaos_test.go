@@ -4,9 +4,7 @@ package e2e
 
 import (
 	"fmt"
-	"io"
 	"math/rand/v2"
-	"net"
 	"os"
 	"path/filepath"
 	"strings"
@@ -19,81 +17,16 @@ import (
 	"github.com/culvert-sync/culvert/internal/testkit/dbtest"
 )
 
-// flakyLink stands between agent and source, at an address that outlasts both.
-type flakyLink struct {
-	net.Listener
-	mu     sync.Mutex
-	target string
-	budget int64 // bytes that the next connection carries before it breaks; 0 is no limit
-	conns  []net.Conn
-}
-
-func newFlakyLink(d *desk) *flakyLink {
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	d.check(err)
-	l := &flakyLink{Listener: listener}
-	d.Cleanup(func() {
-		_ = listener.Close()
-		l.cut(0)
-	})
-	go func() {
-		for {
-			conn, err := listener.Accept()
-			if err != nil {
-				return
-			}
-			go l.carry(conn)
-		}
-	}()
-	return l
-}
-
-func (l *flakyLink) carry(agent net.Conn) {
-	defer agent.Close() //nolint:errcheck // it may be cut already
-	l.mu.Lock()
-	source, err := net.Dial("tcp", l.target)
-	var from io.Reader = agent
-	if err == nil && l.budget > 0 {
-		from, l.budget = io.LimitReader(agent, l.budget), 0
-	}
-	l.conns = append(l.conns, agent)
-	l.mu.Unlock()
-	if err != nil {
-		return
-	}
-	go func() {
-		_, _ = io.Copy(source, from)
-		_ = source.Close()
-	}()
-	_, _ = io.Copy(agent, source)
-}
-
-// cut breaks the open connections, and the next one after budget bytes.
-func (l *flakyLink) cut(budget int64) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	for _, conn := range l.conns {
-		_ = conn.Close()
-	}
-	l.conns, l.budget = nil, budget
-}
-
-func (l *flakyLink) leadTo(address string) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	l.target = address
-}
-
 // logPipeline is an agent on the folder logs, and a job that appends its events to the table lines.
 type logPipeline struct {
 	site
-	link          *flakyLink
+	link          *testkit.Relay
 	agent, source *process
 }
 
 func newLogPipeline(t *testing.T, input string) *logPipeline {
 	p := &logPipeline{site: site{newDesk(t), dbtest.Postgres(t)}}
-	p.link = newFlakyLink(p.desk)
+	p.link = testkit.NewRelay(t, "")
 	p.db.Exec("CREATE TABLE lines (arrival bigserial, _file text, _line bigint, payload text)")
 	p.job("job.mode = STREAMING, checkpoint.interval = 100, parallelism = 2",
 		`EdgeSocket { port = 0, bind_address = "127.0.0.1", token = s3cret, max_queued_bytes = 200000
@@ -103,14 +36,14 @@ agent: {idle-sleep-ms: 10}
 input: {read-from-beginning: true, glob-scan-interval-ms: 100, %s}
 retry: {backoff-ms: 5, backoff-max-ms: 50}
 output: {type: transport, endpoint: "%s", token: s3cret, initial-backoff-ms: 5, max-backoff-ms: 50}
-`, input, p.link.Addr()))
+`, input, p.link.Address()))
 	return p
 }
 
 func (p *logPipeline) startSource(flags ...string) {
 	p.source = p.start(append([]string{"run", "job.conf", "--job-id", "1"}, flags...)...)
 	p.source.await(func() bool { return socketAddress.MatchString(p.source.stderr.String()) })
-	p.link.leadTo(socketAddress.FindStringSubmatch(p.source.stderr.String())[1])
+	p.link.LeadTo(socketAddress.FindStringSubmatch(p.source.stderr.String())[1])
 }
 
 func (p *logPipeline) startAgent() {
@@ -247,7 +180,7 @@ func shipThroughChaos(t *testing.T, seed uint64) {
 		func() { outage(p.agent, p.startAgent) },
 		func() { outage(p.source, func() { p.startSource() }) },
 		func() { outage(p.source, func() { outage(p.agent, p.startAgent); p.startSource() }) },
-		func() { p.link.cut(1 + random.Int64N(5000)) },
+		func() { p.link.Limit(1, 1+random.Int64N(5000)); p.link.Cut() },
 		func() { p.db.Exec("BEGIN; LOCK TABLE lines; SELECT pg_sleep(0.5); COMMIT") },
 		func() {
 			// The source dies while its sink is stalled, with events that it took and has not settled.
@@ -309,12 +242,12 @@ func TestPublicLogsArriveWhole(t *testing.T) {
 
 func TestEdgeExampleTakesALogToPostgres(t *testing.T) {
 	p := &logPipeline{site: site{newDesk(t), dbtest.Postgres(t)}}
-	p.link = newFlakyLink(p.desk)
+	p.link = testkit.NewRelay(t, "")
 	p.write("app.log", "service started\nuser 7 logged in\n")
 	for _, name := range []string{"job.conf", "agent.yaml"} {
 		text, err := os.ReadFile("../examples/edge/" + name)
 		p.check(err)
-		onLoopback := strings.NewReplacer("localhost:9876", p.link.Addr().String(), "EdgeSocket {", `EdgeSocket { bind_address = "127.0.0.1"`)
+		onLoopback := strings.NewReplacer("localhost:9876", p.link.Address(), "EdgeSocket {", `EdgeSocket { bind_address = "127.0.0.1"`)
 		p.write(name, onLoopback.Replace(string(text)))
 	}
 	p.startAgent()

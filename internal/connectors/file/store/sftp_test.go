@@ -6,10 +6,11 @@ import (
 	"crypto/ed25519"
 	"errors"
 	"io"
+	"math"
 	"net"
+	"net/netip"
 	"os"
 	"path/filepath"
-	"sync/atomic"
 	"testing"
 	"time"
 
@@ -19,6 +20,7 @@ import (
 
 	"github.com/culvert-sync/culvert/internal/confine"
 	"github.com/culvert-sync/culvert/internal/diag"
+	"github.com/culvert-sync/culvert/internal/testkit"
 	"github.com/culvert-sync/culvert/internal/testkit/dbtest"
 )
 
@@ -117,33 +119,20 @@ func TestServerIsKnownByAnyOfItsKeysAndByNoOther(t *testing.T) {
 func TestTransfersOutliveTheirConnectionsWhichEndWhenIdle(t *testing.T) {
 	t.Parallel()
 	server := dbtest.SSH(t)
-	var made, open atomic.Int64
-	login := loginOf(server)
-	login.Port = serve(t, func(conn net.Conn) {
-		made.Add(1)
-		open.Add(1)
-		defer open.Add(-1)
-		behind, err := net.Dial("tcp", server.Server.Address())
-		if err != nil {
-			return
-		}
-		const lasts = 10 << 20 // in either direction
-		go func() {
-			_, _ = io.CopyN(behind, conn, lasts)
-			_ = behind.Close()
-		}()
-		_, _ = io.CopyN(conn, behind, lasts)
-	})
+	relay, login := testkit.NewRelay(t, server.Server.Address()), loginOf(server)
+	relay.Limit(math.MaxInt, 10<<20)
+	login.Port = int(netip.MustParseAddrPort(relay.Address()).Port())
 	s, data := site{t, NewSFTP(login, nil), server.Dir}, noise(25<<20)
 	s.put("large", data)
 	in, err := s.store.Open(t.Context(), s.path("large"))
 	s.check(err)
 	got, err := io.ReadAll(io.NewSectionReader(in, 0, 1<<30))
-	if s.check(errors.Join(err, in.Close())); string(got) != string(data) || made.Load() < 5 {
-		t.Fatalf("got %d bytes over %d connections", len(got), made.Load())
+	made, open := relay.Connections()
+	if s.check(errors.Join(err, in.Close())); string(got) != string(data) || made < 5 {
+		t.Fatalf("got %d bytes over %d connections", len(got), made)
 	}
-	for deadline := time.Now().Add(time.Minute); open.Load() > 0; time.Sleep(20 * time.Millisecond) {
-		if time.Now().After(deadline) {
+	for deadline := time.Now().Add(time.Minute); open > 0; time.Sleep(20 * time.Millisecond) {
+		if _, open = relay.Connections(); time.Now().After(deadline) {
 			t.Fatal("the connection stays open")
 		}
 	}
