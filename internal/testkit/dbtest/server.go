@@ -188,6 +188,23 @@ func (s *Server) Kill() {
 	<-s.exited
 }
 
+// Shutdown stops the server in good order, as its service would, and waits for that or for ctx.
+func (s *Server) Shutdown(ctx context.Context) error {
+	signal := syscall.SIGTERM
+	if s.Kind == KindPostgres {
+		signal = syscall.SIGINT // at SIGTERM it waits for its clients to leave
+	}
+	if err := s.process.Signal(signal); err != nil {
+		return err
+	}
+	select {
+	case <-s.exited:
+		return nil
+	case <-ctx.Done():
+		return fmt.Errorf("%s did not shut down: %w", s.Kind, context.Cause(ctx))
+	}
+}
+
 // Restart kills the server if it runs, and starts it on the same port and data.
 func (s *Server) Restart() (err error) {
 	s.Kill()
