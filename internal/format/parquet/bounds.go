@@ -5,9 +5,9 @@ import (
 	"cmp"
 	"encoding/binary"
 	"math"
+	"math/bits"
 
 	pq "github.com/apache/arrow-go/v18/parquet"
-	"github.com/apache/arrow-go/v18/parquet/metadata"
 )
 
 // maxBound is the length of the longest least or greatest value that a footer gets.
@@ -22,7 +22,7 @@ type bounds struct {
 	unordered bool
 }
 
-// include widens the bounds to values in the plain encoding.
+// include widens the bounds to values in the plain encoding, which have room for a head after them.
 func (b *bounds) include(f form, values []byte) {
 	if len(values) == 0 || b.unordered {
 		return
@@ -60,18 +60,26 @@ func (b *bounds) widen(least, greatest []byte, compare func(a, b []byte) int) {
 func (b *bounds) includeBinaries(values []byte) {
 	least := values[4 : 4+binary.LittleEndian.Uint32(values)]
 	greatest := least
-	for len(values) > 0 {
-		end := 4 + binary.LittleEndian.Uint32(values)
-		if v := values[4:end]; bytes.Compare(v, least) < 0 {
-			least = v
-		} else if bytes.Compare(v, greatest) > 0 {
-			greatest = v
+	// Most values are seen to lie between the two by their first eight bytes.
+	low, high := prefixOf(least), prefixOf(greatest)
+	for at := 0; at < len(values); {
+		v := values[at+4 : at+4+int(binary.LittleEndian.Uint32(values[at:]))]
+		switch prefix := prefixOf(v); {
+		case prefix <= low && bytes.Compare(v, least) < 0:
+			least, low = v, prefix
+		case prefix >= high && bytes.Compare(v, greatest) > 0:
+			greatest, high = v, prefix
 		}
-		values = values[end:]
+		at += 4 + len(v)
 	}
 	// One byte more than is written still tells that a value is too long.
 	clip := func(v []byte) []byte { return v[:min(len(v), maxBound+1)] }
 	b.widen(clip(least), clip(greatest), bytes.Compare)
+}
+
+// prefixOf sorts as v does, where it differs. It reads into the room after v.
+func prefixOf(v []byte) uint64 {
+	return bits.ReverseBytes64(binary.LittleEndian.Uint64(v[:8]) & headMasks[min(len(v), 8)].low)
 }
 
 func compareDecimals(a, b []byte) int {
@@ -92,8 +100,12 @@ func (b *bounds) includeNumbers(f form, values []byte) {
 		return rank(int64(binary.LittleEndian.Uint64(v)))
 	}
 	least, greatest := int64(math.MaxInt64), int64(math.MinInt64)
-	for ; len(values) > 0; values = values[f.width:] {
-		v := load(values)
+	for ; f.width == 8 && len(values) >= 8; values = values[8:] {
+		v := rank(int64(binary.LittleEndian.Uint64(values)))
+		least, greatest = min(least, v), max(greatest, v)
+	}
+	for ; len(values) >= 4; values = values[4:] {
+		v := rank(int64(int32(binary.LittleEndian.Uint32(values))))
 		least, greatest = min(least, v), max(greatest, v)
 	}
 	if flip != 0 {
@@ -112,15 +124,4 @@ func (b *bounds) includeNumbers(f form, values []byte) {
 	}
 	store := func(v int64) []byte { return binary.LittleEndian.AppendUint64(nil, uint64(rank(v)))[:f.width] }
 	b.widen(store(least), store(greatest), func(a, b []byte) int { return cmp.Compare(load(a), load(b)) })
-}
-
-func (b *bounds) statistics(f form, nulls int) metadata.EncodedStatistics {
-	// Signed also fills the older pair of fields, which is right only for numbers.
-	s := metadata.EncodedStatistics{Signed: f.physical != pq.Types.ByteArray && f.physical != pq.Types.FixedLenByteArray}
-	s.SetNullCount(int64(nulls))
-	if b.set && !b.unordered && max(len(b.least), len(b.greatest)) <= maxBound {
-		// Thrift leaves out a nil value, but not an empty one.
-		s.SetMin(append([]byte{}, b.least...)).SetMax(append([]byte{}, b.greatest...))
-	}
-	return s
 }

@@ -1,47 +1,57 @@
 package parquet
 
 import (
-	"encoding/binary"
 	"hash/crc32"
 	"math/bits"
 	"slices"
 
 	"github.com/apache/arrow-go/v18/arrow"
 	pq "github.com/apache/arrow-go/v18/parquet"
-	"github.com/apache/arrow-go/v18/parquet/compress"
-	"github.com/apache/arrow-go/v18/parquet/metadata"
 
 	"github.com/culvert-sync/culvert/internal/diag"
 )
 
+// dictionaryRest is for how many row groups a column goes without a dictionary, once one did not pay.
+const dictionaryRest = 3
+
 // chunk gathers one stored column of the open row group. A page is gathered in
 // the plain encoding; statistics and the dictionary work on it when it is full.
+//
+// Pages are plain or use a dictionary. The encodings of version 2 would often be
+// smaller, but many engines that read Parquet refuse them.
 type chunk struct {
 	form
-	at    level // of a value
-	codec compress.Compression
+	*paging
+	path    []string
+	at      level // of a value
+	resting int   // row groups until a dictionary is tried again
+	openPage
 	chunkState
+}
+
+// openPage is the slots that are not yet in a page.
+type openPage struct {
+	defs, reps []uint8
+	values     []byte
+	count      int
 }
 
 // chunkState is what a chunk forgets when its row group ends.
 type chunkState struct {
-	// The open page.
-	defs, reps []uint8
-	values     []byte
-	count      int
-
-	pages        [][]byte // with their headers
-	stored, size int      // of those, after and before compression
-	slots, nulls int
-	bounds       bounds
+	pages          [][]byte // with their headers, in pieces on the shelf
+	stored, size   int      // of those, after and before compression
+	dictionaryPage int      // its part of stored
+	slots, nulls   int
+	bounds         bounds
 
 	// The first pages use the dictionary; once one does not, no later one does.
 	dictionary          dictionary
 	indexed, plainPages int32
 }
 
+// memory leaves out the shelf.
 func (c *chunk) memory() int {
-	return c.stored + cap(c.defs) + cap(c.reps) + cap(c.values) + c.dictionary.memory()
+	return cap(c.defs) + cap(c.reps) + cap(c.values) + c.dictionary.memory()
 }
 
 // add takes whole rows, so that no row spans two pages.
@@ -56,52 +66,53 @@ func (c *chunk) add(ws *workspace, a arrow.Array, in slots) (err error) {
 		}
 		c.count += len(in.cells)
 	}
-	if len(c.values)+len(c.defs) < pageSize {
+	if len(c.values)+len(c.defs) < c.pageSize {
 		return nil
 	}
 	return c.endPage(ws)
 }
 
-func (c *chunk) endPage(ws *workspace) error {
+func (c *chunk) endPage(ws *workspace) (err error) {
 	page := ws.page[:0]
 	if c.at.rep > 0 {
 		page = appendLevels(page, c.reps, c.at.rep)
 	}
+	c.values = slices.Grow(c.values, headSize)
 	page, encoding := c.appendValues(ws, appendLevels(page, c.defs, c.at.def))
 	ws.page = page
 	rle := int32(pq.Encodings.RLE)
-	sealed, err := c.seal(ws, page, pageHeader{kind: dataPage, values: int32(len(c.defs)), encoding: int32(encoding), defEncoding: rle, repEncoding: rle})
-	if err != nil {
-		return err
-	}
-	c.pages = append(c.pages, sealed)
+	c.pages, err = c.seal(ws, c.pages, page, pageHeader{kind: dataPage, values: int32(len(c.defs)), encoding: int32(encoding), defEncoding: rle, repEncoding: rle})
 	c.slots += len(c.defs)
 	c.nulls += len(c.defs) - c.count
-	c.defs, c.reps, c.values, c.count = c.defs[:0], c.reps[:0], c.values[:0], 0
-	return nil
+	c.openPage = openPage{defs: c.defs[:0], reps: c.reps[:0], values: c.values[:0]}
+	return err
 }
 
 func (c *chunk) appendValues(ws *workspace, page []byte) ([]byte, pq.Encoding) {
-	if c.plainPages == 0 && c.physical != pq.Types.Boolean {
+	if c.plainPages == 0 && c.resting == 0 && c.physical != pq.Types.Boolean {
 		known := len(c.dictionary.values)
 		ws.indexes = resize(ws.indexes, c.count)
 		if c.dictionary.index(ws.indexes, c.values, c.width) {
 			c.indexed++
 			c.bounds.include(c.form, c.dictionary.values[known:])
 			width := max(1, bits.Len(uint(c.dictionary.len()-1)))
-			return appendRuns(append(page, byte(width)), ws.indexes, width), pq.Encodings.PlainDict
+			return appendRuns(append(page, byte(width)), ws.indexes, width, pack), pq.Encodings.PlainDict
+		}
+		// A page that a row group's end cut short says too little.
+		if c.indexed == 0 && len(c.values) >= c.pageSize/2 {
+			c.resting = 1 + dictionaryRest
 		}
 	}
 	c.plainPages++
 	c.bounds.include(c.form, c.values)
 	if c.physical == pq.Types.Boolean {
-		return appendPacked(page, c.values, 1), pq.Encodings.Plain
+		return packBytes(page, c.values, 1), pq.Encodings.Plain
 	}
 	return append(page, c.values...), pq.Encodings.Plain
 }
 
-// seal returns a page as it is stored, and counts its bytes.
-func (c *chunk) seal(ws *workspace, page []byte, h pageHeader) ([]byte, error) {
+// seal puts a page on the shelf as it is stored, counts its bytes, and appends its pieces.
+func (c *chunk) seal(ws *workspace, pieces [][]byte, page []byte, h pageHeader) ([][]byte, error) {
 	if len(page) > maxPage {
 		return nil, diag.UnwritableValue.Errorf("the values of a few rows take more than %d MiB", maxPage>>20).
 			Fix("leave the column out with sink_columns, or write another format")
@@ -111,50 +122,31 @@ func (c *chunk) seal(ws *workspace, page []byte, h pageHeader) ([]byte, error) {
 		return nil, err
 	}
 	h.size, h.stored, h.crc = int32(len(page)), int32(len(data)), int32(crc32.ChecksumIEEE(data))
-	header := h.append(make([]byte, 0, 64))
-	c.size += len(header) + len(page)
-	c.stored += len(header) + len(data)
-	return append(slices.Clip(header), data...), nil
+	ws.header = h.append(ws.header[:0])
+	c.size += len(ws.header) + len(page)
+	c.stored += len(ws.header) + len(data)
+	return c.shelf.put(c.shelf.put(pieces, ws.header), data), nil
 }
 
-// flush writes the column and frees its memory.
-func (c *chunk) flush(ws *workspace, out *output, meta *metadata.ColumnChunkMetaDataBuilder) error {
+// flush writes the column.
+func (c *chunk) flush(ws *workspace, out *output) error {
 	if len(c.defs) > 0 {
 		if err := c.endPage(ws); err != nil {
 			return err
 		}
 	}
-	info := metadata.ChunkMetaInfo{NumValues: int64(c.slots), IndexPageOffset: -1, DataPageOffset: out.size}
-	encodings := metadata.EncodingStats{DataEncodingStats: map[pq.Encoding]int32{}}
-	if c.plainPages > 0 {
-		encodings.DataEncodingStats[pq.Encodings.Plain] = c.plainPages
-	}
 	if c.indexed > 0 {
-		sealed, err := c.seal(ws, c.dictionary.values, pageHeader{kind: dictionaryPage, values: int32(c.dictionary.len()), encoding: int32(pq.Encodings.PlainDict)})
+		before := c.stored
+		pieces, err := c.seal(ws, nil, c.dictionary.values, pageHeader{kind: dictionaryPage, values: int32(c.dictionary.len()), encoding: int32(pq.Encodings.PlainDict)})
 		if err != nil {
 			return err
 		}
-		c.pages = slices.Insert(c.pages, 0, sealed)
-		info.DictPageOffset, info.DataPageOffset = out.size, out.size+int64(len(sealed))
-		encodings.DataEncodingStats[pq.Encodings.PlainDict] = c.indexed
-		encodings.DictEncodingStats = map[pq.Encoding]int32{pq.Encodings.PlainDict: 1}
+		c.dictionaryPage = c.stored - before
+		out.write(pieces...)
 	}
-	for _, page := range c.pages {
-		if err := out.write(page); err != nil {
-			return err
-		}
-	}
-	info.CompressedSize, info.UncompressedSize = int64(c.stored), int64(c.size)
-	meta.SetStats(c.bounds.statistics(c.form, c.nulls))
-	err := meta.Finish(info, c.indexed > 0, c.indexed > 0 && c.plainPages > 0, encodings)
-	c.chunkState = chunkState{}
-	return err
+	out.write(c.pages...)
+	return nil
 }
 
-// appendLevels appends levels after their length, as a version 1 page has them.
-func appendLevels(dst []byte, levels []uint8, highest int16) []byte {
-	start := len(dst)
-	dst = appendRuns(append(dst, 0, 0, 0, 0), levels, bits.Len(uint(highest)))
-	binary.LittleEndian.PutUint32(dst[start:], uint32(len(dst)-start-4))
-	return dst
-}
+// restart readies the chunk for the next row group.
+func (c *chunk) restart() { c.chunkState, c.resting = chunkState{}, max(0, c.resting-1) }

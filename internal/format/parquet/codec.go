@@ -52,7 +52,7 @@ func (c *compressor) compress(codec compress.Compression, page []byte) (_ []byte
 	case compress.Codecs.Zstd:
 		// The library's encoders each keep a window many times the size of a page.
 		if c.zstd == nil {
-			if c.zstd, err = zstd.NewWriter(nil, zstd.WithEncoderConcurrency(1), zstd.WithWindowSize(2*pageSize),
+			if c.zstd, err = zstd.NewWriter(nil, zstd.WithEncoderConcurrency(1), zstd.WithWindowSize(2*largestPage),
 				zstd.WithAllLitEntropyCompression(true)); err != nil {
 				return nil, err
 			}

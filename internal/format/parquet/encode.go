@@ -2,6 +2,7 @@ package parquet
 
 import (
 	"encoding/binary"
+	"math"
 	"slices"
 
 	"github.com/apache/arrow-go/v18/arrow"
@@ -22,7 +23,7 @@ type form struct {
 	encode   encoder
 }
 
-// encoder appends cells, none of them null, in Parquet's plain encoding, except
+// encoder appends one or more ascending cells, none of them null, in Parquet's plain encoding, except
 // that a boolean takes a whole byte.
 type encoder func(dst []byte, a arrow.Array, cells []int32) ([]byte, error)
 
@@ -110,11 +111,23 @@ func encodeBinaries(dst []byte, a arrow.Array, cells []int32) ([]byte, error) {
 	if buffer := a.Data().Buffers()[2]; buffer != nil {
 		data = buffer.Bytes()
 	}
+	// Cells ascend, so this is room for them all, and for copying a short one whole words at a time.
+	const short = 32
+	end := len(dst)
+	dst, _ = extend(dst, 4*len(cells)+int(offsets[cells[len(cells)-1]+1]-offsets[cells[0]])+short)
 	for _, cell := range cells {
-		value := data[offsets[cell]:offsets[cell+1]]
-		dst = append(binary.LittleEndian.AppendUint32(dst, uint32(len(value))), value...)
+		from, to := int(offsets[cell]), int(offsets[cell+1])
+		out := dst[end : end+4+short]
+		binary.LittleEndian.PutUint32(out, uint32(to-from))
+		if to-from <= short && from+short <= len(data) {
+			in := (*[short]byte)(data[from:])
+			*(*[16]byte)(out[4:]), *(*[16]byte)(out[20:]) = [16]byte(in[:]), [16]byte(in[16:])
+		} else {
+			copy(dst[end+4:], data[from:to])
+		}
+		end += 4 + to - from
 	}
-	return dst, nil
+	return dst[:end], nil
 }
 
 func decimalForm(t table.Type) form {
@@ -147,16 +160,18 @@ func decimalForm(t table.Type) form {
 
 func encodeDecimals32(dst []byte, a arrow.Array, cells []int32) ([]byte, error) {
 	values := a.(*array.Decimal128).Values()
-	for _, cell := range cells {
-		dst = binary.LittleEndian.AppendUint32(dst, uint32(values[cell].LowBits()))
+	dst, out := extend(dst, 4*len(cells))
+	for i, cell := range cells {
+		binary.LittleEndian.PutUint32(out[4*i:], uint32(values[cell].LowBits()))
 	}
 	return dst, nil
 }
 
 func encodeDecimals64(dst []byte, a arrow.Array, cells []int32) ([]byte, error) {
 	values := a.(*array.Decimal128).Values()
-	for _, cell := range cells {
-		dst = binary.LittleEndian.AppendUint64(dst, values[cell].LowBits())
+	dst, out := extend(dst, 8*len(cells))
+	for i, cell := range cells {
+		binary.LittleEndian.PutUint64(out[8*i:], values[cell].LowBits())
 	}
 	return dst, nil
 }
@@ -181,24 +196,30 @@ func (c clock) encodeTimes(dst []byte, a arrow.Array, cells []int32) ([]byte, er
 }
 
 func (c clock) encodeTimestamps(dst []byte, a arrow.Array, cells []int32) ([]byte, error) {
-	values, tick := table.DateTimes(a), uint32(c.nanos)
-	first, last := c.span()
-	for _, cell := range cells {
-		v := values[cell]
-		fraction := uint32(v.Nanos) / tick
-		if fraction*tick != uint32(v.Nanos) {
-			return nil, c.errCut(spell(table.Timestamp, a, cell), int64(v.Nanos))
+	// So many seconds from 1970 fit any unit.
+	const near = math.MaxInt64/nanosPerSecond - 1
+	values, tick, perSecond := table.DateTimes(a), uint32(c.nanos), c.perSecond
+	dst, out := extend(dst, 8*len(cells))
+	for i, cell := range cells {
+		v := &values[cell]
+		var fraction uint32
+		if v.Nanos != 0 {
+			if fraction = uint32(v.Nanos) / tick; fraction*tick != uint32(v.Nanos) {
+				return nil, c.errCut(spell(table.Timestamp, a, cell), int64(v.Nanos))
+			}
 		}
-		ticks := v.Seconds*c.perSecond + int64(fraction)
-		switch {
-		case v.Infinite() && c.unit != Nanos:
-			ticks = v.Seconds / table.InfiniteSeconds * infiniteTicks
-		case before(v, first) || before(last, v) || c.infinite(ticks):
-			return nil, diag.UnwritableValue.Errorf("%s is outside the years %d to %d that %s reach, the parquet_timestamp_unit",
-				spell(table.Timestamp, a, cell), first.Time().Year(), last.Time().Year(), c.unit).
-				Fix("set parquet_timestamp_unit to a coarser unit, or parquet_avro_write_timestamp_as_int96 = true")
+		ticks := v.Seconds*perSecond + int64(fraction)
+		if v.Seconds < -near || v.Seconds > near {
+			switch first, last := c.span(); {
+			case v.Infinite() && c.unit != Nanos:
+				ticks = v.Seconds / table.InfiniteSeconds * infiniteTicks
+			case before(*v, first) || before(last, *v) || c.infinite(ticks):
+				return nil, diag.UnwritableValue.Errorf("%s is outside the years %d to %d that %s reach, the parquet_timestamp_unit",
+					spell(table.Timestamp, a, cell), first.Time().Year(), last.Time().Year(), c.unit).
+					Fix("set parquet_timestamp_unit to a coarser unit, or parquet_avro_write_timestamp_as_int96 = true")
+			}
 		}
-		dst = binary.LittleEndian.AppendUint64(dst, uint64(ticks))
+		binary.LittleEndian.PutUint64(out[8*i:], uint64(ticks))
 	}
 	return dst, nil
 }

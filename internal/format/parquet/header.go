@@ -2,7 +2,6 @@ package parquet
 
 import (
 	"context"
-	"encoding/binary"
 
 	"github.com/apache/thrift/lib/go/thrift"
 )
@@ -83,21 +82,19 @@ func (h *pageHeader) read(p thrift.TProtocol, part int16) error {
 	}
 }
 
-// append encodes the header of a dictionary or a version 1 data page. In the
-// compact protocol, a field starts with the step from the last id and its type.
+// append encodes the header of a dictionary or a version 1 data page.
 func (h *pageHeader) append(dst []byte) []byte {
+	r := record{data: dst}
+	numbers := func(part int16) {
+		for i, n := range h.numbers(part) {
+			r.int(byte(i+1), *n)
+		}
+	}
 	part := int16(dataPart)
 	if h.kind == dictionaryPage {
 		part = dictionaryPart
 	}
-	own := h.numbers(0)
-	dst = append(appendNumbers(dst, own), byte(int(part)-len(own))<<4|thrift.COMPACT_STRUCT)
-	return append(appendNumbers(dst, h.numbers(part)), thrift.STOP, thrift.STOP)
-}
-
-func appendNumbers(dst []byte, numbers []*int32) []byte {
-	for _, n := range numbers {
-		dst = binary.AppendVarint(append(dst, 1<<4|thrift.COMPACT_I32), int64(*n))
-	}
-	return dst
+	numbers(0)
+	r.part(byte(part), func() { numbers(part) })
+	return append(r.data, thrift.STOP)
 }

@@ -17,10 +17,17 @@ const noFieldID = -1
 
 // layout is how a table is stored.
 type layout struct {
+	paging
 	schema  *schema.Schema
-	codec   compress.Compression
 	columns []*shredder // one for each column of the table
 	chunks  []*chunk    // one for each stored column
+}
+
+// paging is what the chunks of a file share.
+type paging struct {
+	codec    compress.Compression
+	pageSize int
+	shelf    shelf
 }
 
 // style is what the options make of one column.
@@ -43,7 +50,7 @@ func newLayout(t *table.Table, opts Options) (*layout, error) {
 		return nil, diag.UnwritableValue.Errorf("a Parquet file needs at least one column").
 			Fix("keep a column in sink_columns, or set is_partition_field_write_in_file = true")
 	}
-	l := &layout{codec: codec}
+	l := &layout{paging: paging{codec: codec}}
 	var nodes schema.FieldList
 	for _, c := range t.Columns {
 		if err := checkType(c.Type, 0); err != nil {
@@ -60,6 +67,10 @@ func newLayout(t *table.Table, opts Options) (*layout, error) {
 		return nil, err
 	}
 	l.schema = schema.NewSchema(root)
+	l.pageSize = min(max(pagesSize/len(l.chunks), smallestPage), largestPage)
+	for i, c := range l.chunks {
+		c.path = l.schema.Column(i).ColumnPath()
+	}
 	return l, nil
 }
 
@@ -90,7 +101,7 @@ func (l *layout) add(f table.Field, st style, at level, optional bool) (schema.N
 	s := &shredder{at: at, optional: optional}
 	if !kind.Nested() {
 		form := formOf(f.Type, st)
-		s.chunk = &chunk{form: form, at: at, codec: l.codec}
+		s.chunk = &chunk{form: form, at: at, paging: &l.paging}
 		l.chunks = append(l.chunks, s.chunk)
 		node, err := schema.NewPrimitiveNodeLogical(f.Name, repetition, form.logical, form.physical, form.width, noFieldID)
 		return node, s, err

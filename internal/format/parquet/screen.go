@@ -55,14 +55,11 @@ func checkOf(t table.Type, st style) check {
 	}
 	encode := formOf(t, st).encode
 	return func(ws *workspace, a arrow.Array, from, to int) (err error) {
-		for full := a.NullN() == 0; from < to && err == nil; {
-			cells := ws.rows[:0]
-			for ; from < to && len(cells) < stepRows; from++ {
-				if full || a.IsValid(from) {
-					cells = append(cells, int32(from))
-				}
+		for ; from < to && err == nil; from += stepRows {
+			n := min(stepRows, to-from)
+			if in := ws.slots[0].present(a, slots{defs: ws.zeros[:n], cells: ws.cells(from, from+n)}, 1); len(in.cells) > 0 {
+				ws.page, err = encode(ws.page[:0], a, in.cells)
 			}
-			ws.page, err = encode(ws.page[:0], a, cells)
 		}
 		return err
 	}

@@ -1,6 +1,9 @@
 package parquet
 
 import (
+	"encoding/binary"
+	"math/bits"
+
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/array"
 	"github.com/apache/arrow-go/v18/arrow/bitutil"
@@ -59,7 +62,11 @@ func (out *slots) present(a arrow.Array, in slots, def uint8) slots {
 	out.cells = resize(out.cells, len(in.cells))
 	valid, offset := a.NullBitmapBytes(), a.Data().Offset()
 	cells, next, n := out.cells, 0, 0
-	for i, d := range in.defs {
+	if in.unbroken() {
+		next, n = out.presentWords(valid, offset, int(in.cells[0]), def)
+	}
+	for i := next; i < len(defs); i++ {
+		d := in.defs[i]
 		if d == def-1 {
 			cell := in.cells[next]
 			next++
@@ -71,6 +78,38 @@ func (out *slots) present(a arrow.Array, in slots, def uint8) slots {
 		defs[i] = d
 	}
 	return slots{defs, in.reps, cells[:n]}
+}
+
+// unbroken reports whether every slot reaches the place, and the cells follow each other.
+func (s slots) unbroken() bool {
+	return len(s.cells) == len(s.defs) && int(s.cells[len(s.cells)-1]-s.cells[0]) == len(s.cells)-1
+}
+
+// presentWords does most of the work of present for unbroken slots, a word of the bitmap
+// at a time. It returns how many slots it has done, and how many of them have a value.
+func (out *slots) presentWords(valid []byte, offset, first int, def uint8) (done, n int) {
+	const (
+		step = 56 // the bits that a word has from any start in its first byte
+		ones = 0x0101010101010101
+	)
+	defs, cells, absent := out.defs, out.cells, uint64(def-1)*ones
+	for ; done+step <= len(defs); done += step {
+		at := uint(offset + first + done)
+		if int(at/8)+8 > len(valid) {
+			break
+		}
+		word := binary.LittleEndian.Uint64(valid[at/8:]) >> (at % 8) & (1<<step - 1)
+		for i, part := 0, (*[step]uint8)(defs[done:]); i < step; i += 8 {
+			// Each byte keeps its own bit of the eight, which the addition carries to its top.
+			spread := (word>>i&0xff*ones&0x8040201008040201 + 0x7f*ones) >> 7 & ones
+			binary.LittleEndian.PutUint64(part[i:], absent+spread)
+		}
+		for cell := int32(first + done); word != 0; word &= word - 1 {
+			cells[n] = cell + int32(bits.TrailingZeros64(word))
+			n++
+		}
+	}
+	return done, n
 }
 
 // items gives each item of the lists at this level a slot, using out's memory.

@@ -1,15 +1,13 @@
 package parquet
 
 import (
-	"context"
-	"encoding/binary"
+	"bufio"
 	"errors"
 	"fmt"
 	"io"
 	"sync"
 
-	pq "github.com/apache/arrow-go/v18/parquet"
-	"github.com/apache/arrow-go/v18/parquet/metadata"
+	"github.com/apache/arrow-go/v18/arrow"
 
 	"github.com/culvert-sync/culvert/internal/table"
 )
@@ -18,10 +16,15 @@ import (
 const (
 	// groupSize is the memory at which a row group ends. All of it is held, since
 	// a file keeps the pages of each column together.
-	groupSize = 20 << 20
+	groupSize = 16 << 20
 	groupRows = 1 << 20
-	pageSize  = 256 << 10 // before compression
-	stepRows  = 2048      // rows shredded at once, so that their levels stay in the cache
+	// The open pages of all columns share pagesSize, within these limits. All are before compression.
+	pagesSize    = 3 << 20
+	largestPage  = 128 << 10
+	smallestPage = 16 << 10
+	sliceSize    = 2 << 20 // of a batch, between looks at the memory
+	stepRows     = 2048    // rows shredded at once, so that their levels stay in the cache
+	writeSize    = 256 << 10
 )
 
 // Options says how a file is written. The zero value is valid.
@@ -48,74 +51,101 @@ func Check(t *table.Table, opts Options) error {
 // is of no use, and every call returns that error.
 type Writer struct {
 	*layout
-	out    output
-	footer *metadata.FileMetaDataBuilder
-	groups int
+	w      io.Writer
+	size   int64 // of the file so far
+	footer footer
 	rows   int // in the open group
 	err    error
 }
 
-// output counts the bytes of a file.
+// output gathers pieces of a file into large writes, and counts them. A failure shows at Flush.
 type output struct {
-	w    io.Writer
+	*bufio.Writer
 	size int64
 }
 
-func (o *output) write(data []byte) error {
-	n, err := o.w.Write(data)
-	o.size += int64(n)
-	return err
+func (o *output) write(pieces ...[]byte) {
+	for _, piece := range pieces {
+		n, _ := o.Write(piece)
+		o.size += int64(n)
+	}
 }
 
 // workspace is memory that is needed only during a call. Writers share it, as a
 // job may have hundreds open.
 type workspace struct {
 	compressor
-	slots   [maxSchemaDepth]slots // by depth in the shredder
-	zeros   [stepRows]uint8
-	rows    [stepRows]int32
-	page    []byte
-	indexes []uint32
+	slots        [maxSchemaDepth]slots // by depth in the shredder
+	zeros        [stepRows]uint8
+	numbers      []int32 // see cells
+	header, page []byte
+	indexes      []uint32
+	buffer       *bufio.Writer
 }
 
-var workspaces = sync.Pool{New: func() any { return new(workspace) }}
+var workspaces = sync.Pool{New: func() any { return &workspace{buffer: bufio.NewWriterSize(nil, writeSize)} }}
 
-// NewWriter starts a file of t's rows. Writes to w are mostly whole pages.
+// cells returns the numbers from from up to to, which must not be changed.
+func (ws *workspace) cells(from, to int) []int32 {
+	for n := len(ws.numbers); n < to; n++ {
+		ws.numbers = append(ws.numbers, int32(n))
+	}
+	return ws.numbers[from:to]
+}
+
+// NewWriter starts a file of t's rows.
 func NewWriter(w io.Writer, t *table.Table, opts Options) (*Writer, error) {
 	l, err := newLayout(t, opts)
 	if err != nil {
 		return nil, err
 	}
-	properties := pq.NewWriterProperties(pq.WithVersion(pq.V1_0), pq.WithCompression(l.codec), pq.WithCreatedBy("culvert"))
-	writer := &Writer{layout: l, out: output{w: w}, footer: metadata.NewFileMetadataBuilder(l.schema, properties, nil)}
-	if err := writer.out.write([]byte(magic)); err != nil {
-		return nil, err
-	}
-	return writer, nil
+	return &Writer{layout: l, w: w}, nil
 }
 
 // Write adds the rows of a batch, whatever their kinds, and keeps no part of it.
-// It ends a row group by itself when about 20 MiB are buffered.
+// It ends a row group by itself when about 16 MiB are buffered.
 func (w *Writer) Write(b *table.Batch) error {
 	return w.do(func(ws *workspace) error {
-		step := int(min(1+int64(b.Rows)*pageSize/int64(1+b.Size()), stepRows))
+		step := rowsIn(sliceSize, b.Rows, b.Size())
 		for from := 0; from < b.Rows; from += step {
-			if err := w.writeRows(ws, b, from, min(step, b.Rows-from)); err != nil {
+			to := min(from+step, b.Rows)
+			for i, s := range w.columns {
+				if err := w.writeCells(ws, s, b.Columns[i], from, to); err != nil {
+					return fmt.Errorf("column %q: %w", b.Table.Columns[i].Name, err)
+				}
+			}
+			if w.rows += to - from; w.rows < groupRows && w.Buffered() < groupSize {
+				continue
+			}
+			if err := w.endGroup(ws); err != nil {
 				return err
 			}
-			if w.rows >= groupRows || w.Buffered() >= groupSize {
-				if err := w.endGroup(ws); err != nil {
-					return err
-				}
+			if w.Buffered() > groupSize/2 { // it would leave the next one little room
+				w.dropPages()
 			}
 		}
 		return nil
 	})
 }
 
+// rowsIn returns how many rows take about room bytes, if rows of them take size.
+func rowsIn(room, rows, size int) int { return 1 + int(int64(rows)*int64(room)/int64(1+size)) }
+
+func (w *Writer) writeCells(ws *workspace, s *shredder, a arrow.Array, from, to int) error {
+	column := table.Batch{Columns: []arrow.Array{a}}
+	step := min(rowsIn(w.pageSize/4, to-from, column.SizeOf(from, to)), stepRows)
+	for ; from < to; from += step {
+		n := min(step, to-from)
+		if err := s.shred(ws, a, slots{defs: ws.zeros[:n], reps: ws.zeros[:n], cells: ws.cells(from, from+n)}, 0); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
 // Buffered returns the bytes of memory that Flush would free.
 func (w *Writer) Buffered() int {
-	size := 0
+	size := w.shelf.memory()
 	for _, c := range w.chunks {
 		size += c.memory()
 	}
@@ -123,23 +153,30 @@ func (w *Writer) Buffered() int {
 }
 
 // Flush ends the row group, if it has rows.
-func (w *Writer) Flush() error { return w.do(w.endGroup) }
+func (w *Writer) Flush() error {
+	defer w.dropPages()
+	return w.do(w.endGroup)
+}
+
+// dropPages frees the memory of the open pages, between row groups.
+func (w *Writer) dropPages() {
+	for _, c := range w.chunks {
+		c.openPage = openPage{}
+	}
+}
 
 // Close ends the file. It does not close the underlying writer.
 func (w *Writer) Close() error {
 	if err := w.Flush(); err != nil {
 		return err
 	}
-	w.err = errors.New("the Parquet file is already closed")
-	meta, err := w.footer.Finish()
-	if err != nil {
-		return err
+	err := w.do(func(ws *workspace) error {
+		return w.extend(ws, func(out *output) error { return w.footer.write(out, w.schema) })
+	})
+	if err == nil {
+		w.err = errors.New("the Parquet file is already closed")
 	}
-	footer, err := meta.Serialize(context.Background())
-	if err != nil {
-		return err
-	}
-	return w.out.write(append(binary.LittleEndian.AppendUint32(footer, uint32(len(footer))), magic...))
+	return err
 }
 
 func (w *Writer) do(work func(*workspace) error) error {
@@ -151,32 +188,38 @@ func (w *Writer) do(work func(*workspace) error) error {
 	return w.err
 }
 
-func (w *Writer) writeRows(ws *workspace, b *table.Batch, from, n int) error {
-	rows := slots{defs: ws.zeros[:n], reps: ws.zeros[:n], cells: ws.rows[:n]}
-	for i := range rows.cells {
-		rows.cells[i] = int32(from + i)
+// extend has fill add to the file.
+func (w *Writer) extend(ws *workspace, fill func(*output) error) error {
+	out := &output{ws.buffer, w.size}
+	out.Reset(w.w)
+	defer out.Reset(nil)
+	if out.size == 0 {
+		out.write([]byte(magic))
 	}
-	for i, s := range w.columns {
-		if err := s.shred(ws, b.Columns[i], rows, 0); err != nil {
-			return fmt.Errorf("column %q: %w", b.Table.Columns[i].Name, err)
-		}
+	if err := fill(out); err != nil {
+		return err
 	}
-	w.rows += n
-	return nil
+	w.size = out.size
+	return out.Flush()
 }
 
 func (w *Writer) endGroup(ws *workspace) error {
 	if w.rows == 0 {
 		return nil
 	}
-	group := w.footer.AppendRowGroup()
-	group.SetNumRows(w.rows)
-	for _, c := range w.chunks {
-		if err := c.flush(ws, &w.out, group.NextColumnChunk()); err != nil {
-			return err
+	return w.extend(ws, func(out *output) error {
+		start := out.size
+		for _, c := range w.chunks {
+			if err := c.flush(ws, out); err != nil {
+				return err
+			}
 		}
-	}
-	w.rows = 0
-	w.groups++
-	return group.Finish(0, int16(w.groups-1))
+		w.footer.addGroup(ws, w.chunks, w.rows, start)
+		for _, c := range w.chunks {
+			c.restart()
+		}
+		w.shelf.clear()
+		w.rows = 0
+		return nil
+	})
 }
