@@ -10,6 +10,8 @@
 //
 // Errors should carry a [diag.Code]. The engine retries those marked by
 // [diag.Transient], and fails the job on any other.
+//
+// docs/connectors.md shows how to write a connector.
 package connector
 
 import (
@@ -26,6 +28,21 @@ type Registry struct {
 	Sources    []SourcePlugin
 	Transforms []TransformPlugin
 	Sinks      []SinkPlugin
+}
+
+// Plugin is a [SourcePlugin] or a [SinkPlugin].
+type Plugin interface{ addTo(*Registry) }
+
+func (p SourcePlugin) addTo(r *Registry) { r.Sources = append(r.Sources, p) }
+
+func (p SinkPlugin) addTo(r *Registry) { r.Sinks = append(r.Sinks, p) }
+
+// NewRegistry lists the plugins in the order given.
+func NewRegistry(plugins ...Plugin) (r Registry) {
+	for _, p := range plugins {
+		p.addTo(&r)
+	}
+	return r
 }
 
 // Info introduces a plugin in `culvert plugins` and on its reference page.

@@ -54,8 +54,8 @@ type SinkTraits struct {
 	// Untimed asks a job that is not periodic not to checkpoint merely because time
 	// has passed. It still does for a savepoint and when a lane runs out of splits.
 	Untimed bool
-	// NoNUL is set if it refuses text with a NUL character in it.
-	NoNUL bool
+	// RefusesNUL is set if it refuses text with a NUL character in it.
+	RefusesNUL bool
 	// Exclusive names outputs that no other sink of the job may also name.
 	Exclusive []string
 }

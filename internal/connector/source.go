@@ -33,6 +33,8 @@ type SourceTraits struct {
 	Unbounded bool
 	// Guarantee is the most that resuming from its positions allows.
 	Guarantee Guarantee
+	// Repeaters names the senders, if any, whose rows it can give only at least once.
+	Repeaters string
 	// Remembers is set if each job goes on from the one before; see [Pool.Previous].
 	Remembers bool
 	// Forgets is set if its upstream cannot wait for the job's end to be acknowledged, and
@@ -130,16 +132,23 @@ type ReaderEnv struct {
 	// The reader must then take nothing from its upstream, and leave nothing in it.
 	Job   Job
 	Inbox Inbox
-	// SetsAside is set if the job has a dead-letter sink. If not, [Chunk.Bad] fails it.
-	SetsAside bool
-	// NoNUL is set if a sink that the rows reach has [SinkTraits.NoNUL].
-	NoNUL bool
 	// Epoch is that of this attempt of the lane.
-	Epoch Epoch
-	// Leaks is set if a sink keeps rows that an earlier attempt sent past its last checkpoint.
-	Leaks bool
+	Epoch      Epoch
+	Downstream Downstream
 	// Report, which is never nil, replaces what the job's progress shows of this reader.
 	Report func(Report)
+}
+
+// Downstream says what the sinks of a lane do with its rows. Most readers need not
+// care. It is for those that must choose between failing on a row and mending it,
+// or that must take rows back.
+type Downstream struct {
+	// SetsAside is set if the job has a dead-letter sink. If not, [Chunk.Bad] fails it.
+	SetsAside bool
+	// RefusesNUL is set if a sink has [SinkTraits.RefusesNUL].
+	RefusesNUL bool
+	// KeepsUnsettled is set if a sink keeps the rows that an earlier attempt sent past its last checkpoint.
+	KeepsUnsettled bool
 }
 
 // Report is what a reader that follows something says of itself.
@@ -203,7 +212,7 @@ type Chunk struct {
 	// can send no more until what it has sent has settled.
 	Hurry bool
 	// Echo marks rows that only take back what an earlier attempt may have left in a sink;
-	// see [ReaderEnv.Leaks]. Sinks that keep nothing past a checkpoint do not get them.
+	// see [Downstream.KeepsUnsettled]. Sinks that keep nothing past a checkpoint do not get them.
 	Echo bool
 }
 

@@ -30,9 +30,25 @@ import (
 // All returns every plugin. Console prints to out.
 func All(out io.Writer) connector.Registry {
 	databases := []dialect.Dialect{postgres.Dialect, mysql.Dialect, sqlite.Dialect}
-	return connector.Registry{
-		Sources:    []connector.SourcePlugin{edgesocket.Source(), fake.Source(), firebase.Source(), http.Source(), jdbc.Source(databases...), kafka.Source(), mysqlcdc.Source(), nats.Source(), postgrescdc.Source(), redis.Source(), socket.Source(), file.LocalSource(), file.OSSSource(), file.S3Source(), file.SFTPSource()},
-		Transforms: append(transform.Plugins(), sql.Plugin()),
-		Sinks:      []connector.SinkPlugin{assert.Sink(), console.Sink(out), firebase.Sink(), http.Sink(), jdbc.Sink(databases...), kafka.Sink(), file.LocalSink(), file.OSSSink(), file.S3Sink(), file.SFTPSink(), nats.Sink(), redis.Sink(), socket.Sink()},
-	}
+	registry := connector.NewRegistry(
+		assert.Sink(),
+		console.Sink(out),
+		edgesocket.Source(),
+		fake.Source(),
+		firebase.Source(), firebase.Sink(),
+		http.Source(), http.Sink(),
+		jdbc.Source(databases...), jdbc.Sink(databases...),
+		kafka.Source(), kafka.Sink(),
+		file.LocalSource(), file.LocalSink(),
+		mysqlcdc.Source(),
+		nats.Source(), nats.Sink(),
+		file.OSSSource(), file.OSSSink(),
+		postgrescdc.Source(),
+		redis.Source(), redis.Sink(),
+		file.S3Source(), file.S3Sink(),
+		file.SFTPSource(), file.SFTPSink(),
+		socket.Source(), socket.Sink(),
+	)
+	registry.Transforms = append(transform.Plugins(), sql.Plugin())
+	return registry
 }

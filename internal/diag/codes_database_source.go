@@ -26,7 +26,4 @@ var (
 	CursorGap = define("CURSOR_GAP",
 		"An incremental run cannot see changes to some rows: their cursor column is null, or lies behind the remembered cursor.",
 		"Have every insert and update set the column to a rising value. `culvert run --forget` reads all rows again.")
-	SourceStateUnreadable = define("SOURCE_STATE_UNREADABLE",
-		"What a database source stored for this job was written by a later release of Culvert, or is damaged.",
-		"Use the release that ran the job, or run it afresh. `culvert run --forget` drops a remembered cursor.")
 )

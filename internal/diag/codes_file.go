@@ -41,7 +41,4 @@ var (
 	StagedFileLost = define("STAGED_FILE_LOST",
 		"A file that a checkpoint recorded is neither staged nor published. Something removed it, such as a reboot that emptied `tmp_path` or a program that collects the output.",
 		"Put the file back at either path and restore the job. If it is lost, run the job afresh.")
-	FileStateUnreadable = define("FILE_STATE_UNREADABLE",
-		"What a file source or sink stored for this job was written by a later release of Culvert, or is damaged.",
-		"Restore the job with the release that ran it, or run it afresh.")
 )

@@ -14,7 +14,4 @@ var (
 	PagingStuck = define("PAGING_STUCK",
 		"A web service answered a request for the next page with one that it had already given.",
 		"Check that `page_field` or `cursor_field` is the name that the service reads, and is in the header, parameter or body where it looks.")
-	PageStateUnreadable = define("PAGE_STATE_UNREADABLE",
-		"The position that an Http or Firebase source stored was written by a later release of Culvert, or for another way of paging, or is damaged.",
-		"Resume with the release and the paging options that ran the job, or run it afresh.")
 )

@@ -9,9 +9,6 @@ var (
 	BadSchema = define("BAD_SCHEMA",
 		"A `schema` block contradicts itself: two columns have one name, a key names a column that is not there, or it has both `fields` and `columns`.",
 		"Correct the block at the place given. Column names are case-sensitive.")
-	AssertionFailed = define("ASSERTION_FAILED",
-		"A rule of an Assert sink does not hold. The job is not retried, since the same rows would fail again.",
-		"The message names the table, the rule and what was found. Correct the data, or the rule at the place given.")
 	PrintFailed = define("PRINT_FAILED",
 		"The Console sink could not write to standard output.",
 		"Check that the program reading the pipe is still running, or that the disk has room.")

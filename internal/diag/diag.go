@@ -1,7 +1,8 @@
 // Package diag holds every error and warning that an operator can meet.
 //
-// Each has a stable [Code]. The codes_*.go files are the catalogue behind
-// `culvert explain` and docs/errors.md; a released code is never renamed.
+// Each has a stable [Code]. The codes_*.go files, and the codes.go of a connector that
+// has codes of its own, are the catalogue behind `culvert explain` and docs/errors.md.
+// A released code is never renamed.
 package diag
 
 import (
@@ -21,7 +22,10 @@ type Code struct {
 
 var catalogue []*Code
 
-func define(id, meaning, remedy string) *Code {
+var define = Define
+
+// Define adds a code to the catalogue. It is called to initialize a package's variable.
+func Define(id, meaning, remedy string) *Code {
 	c := &Code{ID: id, Meaning: meaning, Remedy: remedy}
 	catalogue = append(catalogue, c)
 	return c

@@ -56,9 +56,12 @@ func (l *lane) openFeed(ctx context.Context) (*feed, error) {
 	f := &feed{lane: l, items: make(chan item, queueItems), room: semaphore.NewWeighted(queueBytes)}
 	env := connector.ReaderEnv{
 		Lane: l.id.Index, Log: l.job.engine.Log.With("plugin", l.source.String()), Job: l.job.identity, Inbox: l.entry.Inbox(),
-		Epoch: l.entry.Epoch, Leaks: slices.ContainsFunc(l.writers, func(w *writer) bool { return w.next == "" && !w.sink.DeadLetter }),
-		Report: l.gauge.say, SetsAside: l.job.plan.DeadLetter != nil,
-		NoNUL: slices.ContainsFunc(l.writers, func(w *writer) bool { return w.sink.Impl.Traits().NoNUL }),
+		Epoch: l.entry.Epoch, Report: l.gauge.say,
+		Downstream: connector.Downstream{
+			SetsAside:      l.job.plan.DeadLetter != nil,
+			RefusesNUL:     slices.ContainsFunc(l.writers, func(w *writer) bool { return w.sink.Impl.Traits().RefusesNUL }),
+			KeepsUnsettled: slices.ContainsFunc(l.writers, func(w *writer) bool { return w.next == "" && !w.sink.DeadLetter }),
+		},
 	}
 	f.rows, env.BatchRows = newLimit(l.job.plan.Env.RowsPerSecond, math.MaxUint16)
 	f.bytes, env.BatchBytes = newLimit(l.job.plan.Env.BytesPerSecond, table.BatchSize)

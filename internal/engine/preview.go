@@ -63,7 +63,8 @@ func (p *preview) run(ctx context.Context, wait time.Duration) error {
 		defer time.AfterFunc(wait, func() { cancel(errEnough) }).Stop()
 	}
 	route := newRoute(p.source.Out, p.deliver, func(at job.Vertex, row connector.BadRow) error { return p.reject(row) })
-	env := connector.ReaderEnv{BatchRows: p.limit, BatchBytes: table.BatchSize, Log: p.log, Report: func(connector.Report) {}, SetsAside: p.tolerant}
+	env := connector.ReaderEnv{BatchRows: p.limit, BatchBytes: table.BatchSize, Log: p.log, Report: func(connector.Report) {}}
+	env.Downstream.SetsAside = p.tolerant
 	err := eachSplit(ctx, p.source.Sample(), env, func(read func(connector.Send) error) error {
 		p.fed = nil
 		if err := read(func(c connector.Chunk) error { return p.take(route, c) }); err != nil && !errors.Is(err, errEnough) {

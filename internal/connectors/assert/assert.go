@@ -85,7 +85,7 @@ func (s *sink) Verify(_ context.Context, rows map[string]int64) error {
 		}
 	}
 	if want := asSet(s.rules.tableNames); len(want) > 0 && !slices.Equal(seen, want) {
-		failures = append(failures, diag.AssertionFailed.Errorf("rows came from the tables %q, but table-names is %q", seen, want).At(s.rules.set.Pos("table-names")))
+		failures = append(failures, codeAssertionFailed.Errorf("rows came from the tables %q, but table-names is %q", seen, want).At(s.rules.set.Pos("table-names")))
 	}
 	return errors.Join(failures...)
 }
@@ -93,7 +93,7 @@ func (s *sink) Verify(_ context.Context, rows map[string]int64) error {
 func (r *rule) checkCount(id string, rows int64) error {
 	count := big.NewRat(rows, 1)
 	if r.kind == minRow && count.Cmp(r.bound) < 0 || r.kind == maxRow && count.Cmp(r.bound) > 0 {
-		return diag.AssertionFailed.Errorf("table %s: the row count %d breaks the rule %s", id, rows, r).At(r.set.Pos("rule_type"))
+		return codeAssertionFailed.Errorf("table %s: the row count %d breaks the rule %s", id, rows, r).At(r.set.Pos("rule_type"))
 	}
 	return nil
 }

@@ -6,7 +6,6 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/culvert-sync/culvert/internal/diag"
 	"github.com/culvert-sync/culvert/internal/option"
 	"github.com/culvert-sync/culvert/internal/schema"
 	"github.com/culvert-sync/culvert/internal/table"
@@ -62,7 +61,7 @@ func (r *catalogRule) check(t *table.Table) {
 // expect reports a difference, at the option that says what is wanted.
 func expect(t *table.Table, s *option.Set, name, what, have, want string) {
 	if have != want {
-		s.Report(name, diag.AssertionFailed.Errorf("table %s: %s is %s, but the rule says %s", t.ID, what, have, want))
+		s.Report(name, codeAssertionFailed.Errorf("table %s: %s is %s, but the rule says %s", t.ID, what, have, want))
 	}
 }
 
@@ -91,7 +90,7 @@ func (r *primaryKeyRule) Declare(s *option.Set) {
 
 func (r *primaryKeyRule) check(t *table.Table) {
 	if t.PrimaryKey == nil {
-		r.set.Report("primary_key_name", diag.AssertionFailed.Errorf("table %s has no primary key", t.ID))
+		r.set.Report("primary_key_name", codeAssertionFailed.Errorf("table %s has no primary key", t.ID))
 		return
 	}
 	if r.set.Has("primary_key_name") {

@@ -46,7 +46,7 @@ func (c check) run(b *table.Batch) error {
 			continue
 		}
 		column := b.Table.Columns[c.column]
-		return diag.AssertionFailed.Errorf("table %s, field %q: the value %s breaks the rule %s",
+		return codeAssertionFailed.Errorf("table %s, field %q: the value %s breaks the rule %s",
 			b.Table.ID, column.Name, shortened(string(jsonl.AppendValue(nil, column.Type, a, i))), c.rule).At(c.pos)
 	}
 	return nil
@@ -63,7 +63,7 @@ func shortened(text string) string {
 func (f *fieldRule) bind(t *table.Table) ([]check, error) {
 	column := t.Index(f.name)
 	if column < 0 {
-		return nil, diag.AssertionFailed.Errorf("table %s has no field %q", t.ID, f.name).At(f.set.Pos("field_name")).
+		return nil, codeAssertionFailed.Errorf("table %s has no field %q", t.ID, f.name).At(f.set.Pos("field_name")).
 			Fix("name one of %s", shortened(fmt.Sprintf("%q", t.Names()))).Suggest(f.name, t.Names())
 	}
 	typ := t.Columns[column].Type

@@ -86,7 +86,7 @@ func (f *feed) change(t *Captured, next shape, steps []table.Step, counts int) e
 		shapes[t.in.name], f.position.Shapes = t.shape, shapes
 	}
 	t.count += counts
-	chunk := connector.Chunk{Position: encode(f.here())}
+	chunk := connector.Chunk{Position: storedLogPosition.Encode(f.here())}
 	if len(steps) > 0 && (f.envelope == nil || f.aside) {
 		chunk.Events = []table.Event{&table.Change{Before: before, After: t.shape.out(), Steps: steps}}
 		f.lane.Log.Info(t.in.name + ": " + describeSteps(steps))

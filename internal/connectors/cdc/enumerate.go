@@ -31,7 +31,7 @@ type enumerator struct {
 func (s *source) Enumerate(ctx context.Context, pool connector.Pool) (err error) {
 	e := &enumerator{source: s, pool: pool, session: dialect.Session{Server: s.server}}
 	defer e.session.Close()
-	if e.state, err = decode[state]("state", pool.State()); err != nil {
+	if e.state, err = storedState.Decode(pool.State()); err != nil {
 		return err
 	}
 	if e.state.Pending == nil {
@@ -39,7 +39,7 @@ func (s *source) Enumerate(ctx context.Context, pool connector.Pool) (err error)
 	}
 	for _, p := range e.state.Pending {
 		if p == nil || p.Version == nil || p.Version.Table == nil {
-			return split.Damaged("state")
+			return storedState.Damaged()
 		}
 	}
 	if !s.follows {
@@ -75,8 +75,8 @@ func (e *enumerator) load(ctx context.Context) error {
 		return err
 	}
 	if log == nil {
-		log = &connector.Split{ID: logSplit, Spec: encode(logSpec{}), Unbounded: true}
-		if err := e.pool.Add(ctx, encode(e.state), *log); err != nil {
+		log = &connector.Split{ID: logSplit, Spec: storedLog.Encode(logSpec{}), Unbounded: true}
+		if err := e.pool.Add(ctx, storedState.Encode(e.state), *log); err != nil {
 			return err
 		}
 	}
@@ -104,7 +104,7 @@ func (e *enumerator) load(ctx context.Context) error {
 }
 
 func (e *enumerator) store(ctx context.Context) error {
-	return e.pool.Amend(ctx, encode(e.state), connector.Split{ID: logSplit, Spec: encode(e.spec), Position: encode(e.position), Unbounded: true})
+	return e.pool.Amend(ctx, storedState.Encode(e.state), connector.Split{ID: logSplit, Spec: storedLog.Encode(e.spec), Position: storedLogPosition.Encode(e.position), Unbounded: true})
 }
 
 // begin prepares the server, and enters a snapshot for each table that needs one.
@@ -249,7 +249,7 @@ func (e *enumerator) cut(ctx context.Context, conn dialect.Conn, in *input, p *s
 func (e *enumerator) emit(in *input, p *snapshot, spec chunkSpec, rows int64) {
 	spec.Round, spec.Generation, spec.Table = p.Round, e.pool.Generation(), p.Version.Table
 	p.Chunks++
-	e.splits = append(e.splits, connector.Split{ID: fmt.Sprint(in.name, "#", p.Round, ".", p.Chunks), Spec: encode(spec), Size: rows})
+	e.splits = append(e.splits, connector.Split{ID: fmt.Sprint(in.name, "#", p.Round, ".", p.Chunks), Spec: storedChunk.Encode(spec), Size: rows})
 }
 
 func (e *enumerator) flush(ctx context.Context) error {
@@ -258,7 +258,7 @@ func (e *enumerator) flush(ctx context.Context) error {
 		return nil
 	}
 	e.splits, e.added = nil, e.added+len(splits)
-	return e.pool.Add(ctx, encode(e.state), splits...)
+	return e.pool.Add(ctx, storedState.Encode(e.state), splits...)
 }
 
 // join waits for the snapshots, and hands their tables to the log's split.
@@ -307,7 +307,7 @@ func (e *enumerator) note(chunk connector.Split) error {
 	if p == nil || p.Round != spec.Round || spec.Clear != nil {
 		return nil
 	}
-	end, err := decode[chunkEnd]("position", chunk.Position)
+	end, err := storedChunkEnd.Decode(chunk.Position)
 	switch {
 	case err != nil:
 		return err

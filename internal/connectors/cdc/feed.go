@@ -207,7 +207,7 @@ func (f *feed) flush(withPosition bool) error {
 	chunk.Echo = f.echo
 	f.ready, f.rows, f.bytes, f.due = connector.Chunk{}, 0, 0, !withPosition
 	if withPosition {
-		chunk.Position, f.moved, f.sentAt = encode(f.here()), false, time.Now()
+		chunk.Position, f.moved, f.sentAt = storedLogPosition.Encode(f.here()), false, time.Now()
 	}
 	f.gauge.at.Store(new(f.position.At))
 	return f.send(chunk)

@@ -48,12 +48,12 @@ func newFilter(db Database, t *followed) (*filter, error) {
 	for i, p := range t.Parts {
 		view, err := db.ParseView(p.View)
 		if err != nil || i < len(t.Parts)-1 && (len(p.UpTo) != len(t.Key) || len(t.Key) == 0) {
-			return nil, split.Damaged("split")
+			return nil, storedLog.Damaged()
 		}
 		next := viewedPart{upTo: p.UpTo, view: view}
 		if p.Since != "" {
 			if next.since, err = db.ParseView(p.Since); err != nil {
-				return nil, split.Damaged("split")
+				return nil, storedLog.Damaged()
 			}
 		}
 		f.parts = append(f.parts, next)

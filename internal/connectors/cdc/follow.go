@@ -119,9 +119,7 @@ func (r *reader) Acknowledge(_ context.Context, settled connector.Split) error {
 	if !settled.Unbounded {
 		return nil
 	}
-	position, err := decode[struct {
-		At Position `json:"at"`
-	}]("position", settled.Position)
+	position, err := storedLogPlace.Decode(settled.Position)
 	if err == nil {
 		r.settled.Store(&position.At)
 	}

@@ -42,9 +42,9 @@ func (r *reader) Read(ctx context.Context, part connector.Split, send connector.
 	in := r.byName[spec.Table.ID.String()]
 	switch {
 	case in == nil || in.resnapshot && spec.Clear == nil && spec.Generation < r.lane.Epoch.Generation:
-		return send(connector.Chunk{Position: encode(chunkEnd{Unread: true})})
+		return send(connector.Chunk{Position: storedChunkEnd.Encode(chunkEnd{Unread: true})})
 	case spec.Clear != nil:
-		return send(connector.Chunk{Events: r.clearing(in, spec), Position: encode(chunkEnd{})})
+		return send(connector.Chunk{Events: r.clearing(in, spec), Position: storedChunkEnd.Encode(chunkEnd{})})
 	}
 	report := connector.Report{Phase: "snapshot", Position: part.ID}
 	r.lane.Report(report)
@@ -59,12 +59,12 @@ func (r *reader) Read(ctx context.Context, part connector.Split, send connector.
 	}
 	// An earlier attempt may have left rows of this chunk in a sink, and only the log can
 	// remove those that have been deleted since. So all of it is replayed for them.
-	if r.lane.Leaks && (r.lane.Epoch.Attempt > 1 || r.lane.Epoch.Generation != spec.Generation) && keyOf(spec.Table) != nil {
+	if r.lane.Downstream.KeepsUnsettled && (r.lane.Epoch.Attempt > 1 || r.lane.Epoch.Generation != spec.Generation) && keyOf(spec.Table) != nil {
 		if end.Echoes = r.exactlyOnce; !end.Echoes {
 			end.View = ""
 		}
 	}
-	return send(connector.Chunk{Position: encode(end), Progress: part.Size})
+	return send(connector.Chunk{Position: storedChunkEnd.Encode(end), Progress: part.Size})
 }
 
 // clearing makes a table's targets ready for a new snapshot. A job that skips truncates

@@ -13,6 +13,7 @@ import (
 	"github.com/culvert-sync/culvert/internal/connectors/jdbc/split"
 	"github.com/culvert-sync/culvert/internal/diag"
 	"github.com/culvert-sync/culvert/internal/format/debezium"
+	"github.com/culvert-sync/culvert/internal/retry"
 	"github.com/culvert-sync/culvert/internal/table"
 )
 
@@ -225,12 +226,7 @@ func (s *source) sitOut(ctx context.Context, o *outage, err error) error {
 		diag.Log(s.env.Log, diag.Retrying.Warnf("%w; trying again until the server is back", err))
 	}
 	o.pause = min(max(2*o.pause, firstPause), longestPause)
-	select {
-	case <-time.After(o.pause):
-		return nil
-	case <-ctx.Done():
-		return ctx.Err()
-	}
+	return retry.Sleep(ctx, o.pause)
 }
 
 // persist runs work that is safe to repeat, and sits out an outage of the server.

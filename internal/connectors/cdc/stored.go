@@ -4,13 +4,24 @@ import (
 	"bytes"
 	"encoding/json"
 
+	"github.com/culvert-sync/culvert/internal/connector/stored"
 	"github.com/culvert-sync/culvert/internal/connectors/jdbc/split"
 	"github.com/culvert-sync/culvert/internal/table"
 )
 
-// storedVersion is the version of all that the source keeps in the ledger. Tables are
-// keyed by their ids as text.
-const storedVersion = 1
+// All that the source keeps in the ledger. Tables are keyed by their ids as text.
+var (
+	storedState       = stored.Format[state]{Name: "state", Version: 1}
+	storedChunk       = stored.Format[chunkSpec]{Name: "chunk", Version: 1}
+	storedChunkEnd    = stored.Format[chunkEnd]{Name: "chunk end", Version: 1}
+	storedLog         = stored.Format[logSpec]{Name: "log split", Version: 1}
+	storedLogPosition = stored.Format[logPosition]{Name: "log position", Version: 1}
+)
+
+// storedLogPlace reads a log position without its shapes, which may be large.
+var storedLogPlace = stored.Format[struct {
+	At Position `json:"at"`
+}]{Name: storedLogPosition.Name, Version: storedLogPosition.Version}
 
 const logSplit = "log"
 
@@ -77,7 +88,7 @@ type followed struct {
 
 // part is the rows of a table after those of the part before, up to a value of its key.
 type part struct {
-	UpTo []split.Value `json:"upTo,omitempty"`
+	UpTo []split.Value `json:"up_to,omitempty"`
 	View string        `json:"view"`
 	// Since, if set, is an earlier view. The changes between the two are sent as echoes.
 	Since string `json:"since,omitempty"`
@@ -111,27 +122,21 @@ type logPosition struct {
 	Shapes map[string]shape `json:"shapes,omitempty"`
 }
 
-func encode[T any](data T) []byte { return split.Store(storedVersion, data) }
-
-func decode[T any](what string, raw []byte) (T, error) {
-	return split.Load[T](storedVersion, what, raw)
-}
-
 func decodeChunk(raw []byte) (chunkSpec, error) {
-	spec, err := decode[chunkSpec]("split", raw)
+	spec, err := storedChunk.Decode(raw)
 	if err == nil && spec.Table == nil {
-		err = split.Damaged("split")
+		err = storedChunk.Damaged()
 	}
 	return spec, err
 }
 
 // decodeLog reads the unbounded split, and copies the position's shapes into the spec.
 func decodeLog(rawSpec, rawPosition []byte) (logSpec, logPosition, error) {
-	spec, err := decode[logSpec]("split", rawSpec)
+	spec, err := storedLog.Decode(rawSpec)
 	if err != nil {
 		return spec, logPosition{}, err
 	}
-	position, err := decode[logPosition]("position", rawPosition)
+	position, err := storedLogPosition.Decode(rawPosition)
 	if spec.Tables == nil {
 		spec.Tables = map[string]*followed{}
 	}
@@ -140,7 +145,7 @@ func decodeLog(rawSpec, rawPosition []byte) (logSpec, logPosition, error) {
 			t.shape = now
 		}
 		if t == nil || t.Version == nil || t.Version.Table == nil || t.Out != nil && len(t.From) != len(t.Out.Columns) {
-			return spec, position, split.Damaged("split")
+			return spec, position, storedLog.Damaged()
 		}
 	}
 	return spec, position, err

@@ -1,43 +1,22 @@
 package cdc
 
 import (
-	"bytes"
-	"os"
-	"slices"
-	"strings"
 	"testing"
 
+	"github.com/culvert-sync/culvert/internal/connector/connectortest"
 	"github.com/culvert-sync/culvert/internal/connectors/jdbc/split"
 	"github.com/culvert-sync/culvert/internal/table"
 )
 
-// The fixture has a line each for a state, a chunk, its end, the log and its position.
-func TestReadsWhatVersionOneStored(t *testing.T) {
-	text, err := os.ReadFile("testdata/stored-v1.jsonl")
-	if err != nil {
-		t.Fatal(err)
+func TestStoredFormatsKeepOpening(t *testing.T) {
+	if p := connectortest.Stored(t, storedState)[0].Pending["shop.public.t"]; p.Cutter.After[0] != "100" || p.Version.Table.Columns[0].Type.Kind != table.Int {
+		t.Errorf("state: %+v", p)
 	}
-	lines := bytes.Split(text, []byte("\n"))
-	st, err := decode[state]("state", lines[0])
-	if p := st.Pending["shop.public.t"]; err != nil || p.Round != 2 || p.Cutter.After[0] != "100" || p.Version.Table.Columns[0].Type.Kind != table.Int {
-		t.Errorf("state: %+v, %v", st, err)
-	}
-	chunk, err := decodeChunk(lines[1])
-	if err != nil || chunk.Range.UpTo[0] != "100" || chunk.Table.PrimaryKey.Names()[0] != "id" {
-		t.Errorf("chunk: %+v, %v", chunk, err)
-	}
-	if end, err := decode[chunkEnd]("position", lines[2]); err != nil || end.View != "7:9:8 0/A0" {
-		t.Errorf("end: %+v, %v", end, err)
-	}
-	spec, at, err := decodeLog(lines[3], lines[4])
-	if err != nil || at.At != "0/B0" || at.Passed["shop.public.t"] != 3 {
-		t.Fatalf("position: %+v, %v", at, err)
-	}
-	if got := spec.Tables["shop.public.t"]; len(got.Parts) != 2 || !got.Emptied || !slices.Equal(got.Version.Identity, []string{"id"}) {
-		t.Errorf("log: %+v", got)
-	}
-	if _, _, err := decodeLog([]byte(`{"v":2}`), nil); err == nil || !strings.Contains(err.Error(), "version 2") {
-		t.Errorf("a newer version gave %v", err)
+	connectortest.Stored(t, storedChunk)
+	connectortest.Stored(t, storedChunkEnd)
+	spec, _, err := decodeLog(storedLog.Encode(connectortest.Stored(t, storedLog)[0]), storedLogPosition.Encode(connectortest.Stored(t, storedLogPosition)[0]))
+	if got := spec.Tables["shop.public.t"]; err != nil || len(got.Parts) != 2 || !got.Emptied {
+		t.Errorf("log: %+v, %v", got, err)
 	}
 }
 

@@ -12,6 +12,7 @@ import (
 	"github.com/culvert-sync/culvert/internal/connector"
 	"github.com/culvert-sync/culvert/internal/diag"
 	"github.com/culvert-sync/culvert/internal/option"
+	"github.com/culvert-sync/culvert/internal/retry"
 	"github.com/culvert-sync/culvert/internal/table"
 )
 
@@ -103,10 +104,8 @@ func (w *writer) Write(ctx context.Context, b *table.Batch) error {
 			}
 		}
 		if w.delay > 0 {
-			select {
-			case <-time.After(w.delay):
-			case <-ctx.Done():
-				return ctx.Err()
+			if err := retry.Sleep(ctx, w.delay); err != nil {
+				return err
 			}
 		}
 	}

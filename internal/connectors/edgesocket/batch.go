@@ -90,7 +90,7 @@ func (s *session) decode(batch wire.Mark, blob wire.Blob) (pieces []piece, err e
 		count, size = count+1, size+len(event)
 		switch bad := d.add(s.from, event); {
 		case bad == nil:
-		case s.env.SetsAside:
+		case s.env.Downstream.SetsAside:
 			d.setAside(s.from, fmt.Sprintf("event %d of batch %d", n-1, batch.Number), event, bad)
 		default:
 			if unfit.events = append(unfit.events, n-1); unfit.first == nil {

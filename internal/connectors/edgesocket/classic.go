@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/culvert-sync/culvert/internal/diag"
 	"github.com/culvert-sync/culvert/internal/edge/wire"
 )
 
@@ -81,7 +80,7 @@ func (c *classic) answerLong(ctx context.Context, line []byte) (extended bool, e
 
 // refuseLine answers a line at once, since it may have no end, and then reads past it.
 func (c *classic) refuseLine(ctx context.Context) error {
-	c.warn(&c.refusedData, diag.EdgeDataRefused.Warnf("%s sent a line of more than %d bytes", c.from, c.maxLine).Fix("raise max_line_bytes"))
+	c.warn(&c.refusedData, codeEdgeDataRefused.Warnf("%s sent a line of more than %d bytes", c.from, c.maxLine).Fix("raise max_line_bytes"))
 	c.reply(wire.BadRequest)
 	err := c.flush(ctx)
 	for scrap := make([]byte, 0, shortLine); err == nil; err = ctx.Err() {
@@ -114,7 +113,7 @@ func (c *classic) take(ctx context.Context, request wire.Request) (wire.Reply, e
 	}
 	event, err := c.open(request.Payload)
 	if err != nil {
-		c.warn(&c.refusedData, diag.EdgeDataRefused.Warnf("batch %d from %s: %w", request.ID, c.from, err))
+		c.warn(&c.refusedData, codeEdgeDataRefused.Warnf("batch %d from %s: %w", request.ID, c.from, err))
 		if errors.Is(err, wire.ErrDecrypt) {
 			return wire.DecryptFailed, nil
 		}
@@ -133,7 +132,7 @@ func (c *classic) take(ctx context.Context, request wire.Request) (wire.Reply, e
 }
 
 func (c *classic) queueFull() wire.Reply {
-	c.warn(&c.full, diag.EdgeQueueFull.Warnf("the queue is at its watermark of %d records or %d bytes, so %s must wait", c.watermark(), c.maxQueued, c.from))
+	c.warn(&c.full, codeEdgeQueueFull.Warnf("the queue is at its watermark of %d records or %d bytes, so %s must wait", c.watermark(), c.maxQueued, c.from))
 	return wire.QueueFull(c.retryAfter)
 }
 
@@ -148,9 +147,9 @@ func (c *classic) open(payload []byte) (event []byte, err error) {
 			return nil, err
 		}
 	} else if wire.IsPacket(payload) {
-		c.warn(&c.mismatches, diag.PacketModeMismatch.Warnf("%s sends PACKET envelopes, and packet_mode is RAW", c.from).Fix("set packet_mode = PACKET"))
+		c.warn(&c.mismatches, codePacketModeMismatch.Warnf("%s sends PACKET envelopes, and packet_mode is RAW", c.from).Fix("set packet_mode = PACKET"))
 	}
-	if event = validText(event); c.plain || c.env.SetsAside {
+	if event = validText(event); c.plain || c.env.Downstream.SetsAside {
 		return event, nil
 	}
 	if bad := d.try(event); bad != nil {

@@ -81,7 +81,7 @@ func (s *source) addColumn(key, column string) {
 func (s *source) Tables() []*table.Table { return []*table.Table{s.table} }
 
 func (s *source) Traits() connector.SourceTraits {
-	return connector.SourceTraits{Unbounded: true, Single: true, Guarantee: connector.ExactlyOnce}
+	return connector.SourceTraits{Unbounded: true, Single: true, Guarantee: connector.ExactlyOnce, Repeaters: "classic clients such as SeaTunnel's agent"}
 }
 
 func (s *source) Enumerate(ctx context.Context, pool connector.Pool) error {
@@ -106,7 +106,7 @@ func (s *source) bind(ctx context.Context) (net.Listener, error) {
 	settings := net.ListenConfig{KeepAliveConfig: net.KeepAliveConfig{Enable: true}}
 	listener, err := settings.Listen(ctx, "tcp", s.address())
 	if err != nil {
-		return nil, diag.ListenFailed.Errorf("%w", err).Fix("stop whatever uses port %d, or change port or bind_address", s.port)
+		return nil, codeListenFailed.Errorf("%w", err).Fix("stop whatever uses port %d, or change port or bind_address", s.port)
 	}
 	return listener, nil
 }

@@ -3,7 +3,7 @@ package edgesocket
 import (
 	"encoding/binary"
 
-	"github.com/culvert-sync/culvert/internal/diag"
+	"github.com/culvert-sync/culvert/internal/connector/stored"
 )
 
 // record is one event from a classic client.
@@ -35,8 +35,11 @@ func encodeParcel(records []record) []byte {
 }
 
 func parseParcel(parcel []byte) (records []record, err error) {
-	if len(parcel) == 0 || parcel[0] != parcelVersion {
-		return nil, diag.EdgeStateUnreadable.Errorf("the inbox holds a parcel that is not of version %d", parcelVersion)
+	if len(parcel) == 0 {
+		return nil, stored.Damaged("parcel")
+	}
+	if err := stored.CheckVersion("parcel", int(parcel[0]), parcelVersion); err != nil {
+		return nil, err
 	}
 	rest := parcel[1:]
 	for len(rest) >= recordHeaderBytes {
@@ -49,7 +52,7 @@ func parseParcel(parcel []byte) (records []record, err error) {
 		rest = rest[end:]
 	}
 	if len(rest) > 0 {
-		return nil, diag.EdgeStateUnreadable.Errorf("the inbox holds a parcel that is cut short")
+		return nil, stored.Damaged("parcel")
 	}
 	return records, nil
 }

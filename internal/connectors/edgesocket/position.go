@@ -2,15 +2,14 @@ package edgesocket
 
 import (
 	"cmp"
-	"encoding/json"
 	"maps"
 	"slices"
 
-	"github.com/culvert-sync/culvert/internal/diag"
+	"github.com/culvert-sync/culvert/internal/connector/stored"
 	"github.com/culvert-sync/culvert/internal/edge/wire"
 )
 
-const positionVersion = 1
+var storedPosition = stored.Format[position]{Name: "position", Version: 1}
 
 // Bounds of a position, which the notes state. Whoever has been quiet for longest is
 // forgotten first.
@@ -22,7 +21,6 @@ const (
 
 // position is all that the lane has been given.
 type position struct {
-	Version int `json:"version"`
 	// Clock counts batches and parcels, so as to tell who has been quiet for longest.
 	Clock   int64                     `json:"clock"`
 	Parcel  int64                     `json:"parcel"` // the last one read from the inbox
@@ -48,14 +46,9 @@ type clientPosition struct {
 }
 
 func parsePosition(data []byte) (*position, error) {
-	p := new(position)
-	if len(data) == 0 {
-		p.Version = positionVersion
-	} else if err := json.Unmarshal(data, p); err != nil && p.Version <= positionVersion {
-		return nil, diag.EdgeStateUnreadable.Errorf("the stored position is damaged: %w", err)
-	}
-	if p.Version != positionVersion {
-		return nil, diag.EdgeStateUnreadable.Errorf("the stored position has version %d, and this release reads version %d", p.Version, positionVersion)
+	p, err := storedPosition.Decode(data)
+	if err != nil {
+		return nil, err
 	}
 	if p.WALs == nil {
 		p.WALs = map[string]walPosition{}
@@ -63,14 +56,13 @@ func parsePosition(data []byte) (*position, error) {
 	if p.Clients == nil {
 		p.Clients = map[string]clientPosition{}
 	}
-	return p, nil
+	return &p, nil
 }
 
 func (p *position) encode() []byte {
 	forgetQuietest(p.WALs, maxWALs, func(w walPosition) int64 { return w.Seen })
 	forgetQuietest(p.Clients, maxClients, func(c clientPosition) int64 { return c.Seen })
-	data, _ := json.Marshal(p) // holds nothing that could fail
-	return data
+	return storedPosition.Encode(*p)
 }
 
 func forgetQuietest[V any](m map[string]V, keep int, seen func(V) int64) {

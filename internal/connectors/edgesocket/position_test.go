@@ -8,17 +8,13 @@ import (
 	"os"
 	"testing"
 
+	"github.com/culvert-sync/culvert/internal/connector/connectortest"
 	"github.com/culvert-sync/culvert/internal/diag"
 	"github.com/culvert-sync/culvert/internal/edge/wire"
 )
 
 func TestStateOfVersionOneOpensAndALaterOneIsRefused(t *testing.T) {
-	stored, err := os.ReadFile("testdata/position-v1.json")
-	check(t, err)
-	p, err := parsePosition(stored)
-	check(t, err)
-	equal(t, p.WALs["w"].Last, wire.Mark{Number: 5, Checksum: 6})
-	equal(t, string(p.encode()), string(stored))
+	equal(t, connectortest.Stored(t, storedPosition)[0].WALs["w"].Last, wire.Mark{Number: 5, Checksum: 6})
 
 	parcel, err := os.ReadFile("testdata/parcel-v1.bin")
 	check(t, err)
@@ -26,12 +22,10 @@ func TestStateOfVersionOneOpensAndALaterOneIsRefused(t *testing.T) {
 	check(t, err)
 	equal(t, fmt.Sprintf("%s %d %s", records[0].client, records[0].id, records[0].event), "::1 7 event")
 
-	_, laterPosition := parsePosition([]byte(`{"version":2,"wals":[]}`))
-	_, laterParcel := parseParcel([]byte{2})
+	_, later := parseParcel([]byte{2})
+	equal(t, diag.From(later, diag.Internal).Code, diag.StateTooNew)
 	_, short := parseParcel(parcel[:len(parcel)-1])
-	for _, err := range []error{laterPosition, laterParcel, short} {
-		equal(t, diag.From(err, diag.Internal).Code, diag.EdgeStateUnreadable)
-	}
+	equal(t, diag.From(short, diag.Internal).Code, diag.StateDamaged)
 }
 
 func TestPositionStaysBoundedAndForgetsTheQuietest(t *testing.T) {

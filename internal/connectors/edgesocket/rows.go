@@ -60,7 +60,7 @@ func (d *decoder) add(from sender, event []byte) *format.RecordError {
 	before := d.rows.Rows()
 	how, bad := d.fill(event)
 	if how != "" && bad == nil {
-		d.reader.warn(&d.reader.mended, diag.EdgeEventMended.Warnf("an event from %s: %s", from, how))
+		d.reader.warn(&d.reader.mended, codeEdgeEventMended.Warnf("an event from %s: %s", from, how))
 	}
 	if d.rows.Rows() > before {
 		appendName(d.agent, from.agent)
@@ -79,8 +79,8 @@ func (d *decoder) try(event []byte) *format.RecordError {
 // fill appends an event's own columns. A job with a dead-letter sink keeps an odd event
 // there as it came. Any other mends what it can, and says how.
 func (d *decoder) fill(event []byte) (how change, bad *format.RecordError) {
-	env := &d.reader.env
-	if env.NoNUL && !env.SetsAside {
+	sinks := d.reader.env.Downstream
+	if sinks.RefusesNUL && !sinks.SetsAside {
 		var changed bool
 		if event, changed = withoutNUL(event, d.json != nil); changed {
 			how = nulReplaced
@@ -91,7 +91,7 @@ func (d *decoder) fill(event []byte) (how change, bad *format.RecordError) {
 		d.rows.EndRow()
 		return how, nil
 	}
-	if bad = d.fillJSON(event); bad != nil && !env.SetsAside {
+	if bad = d.fillJSON(event); bad != nil && !sinks.SetsAside {
 		if event, how = firstValue(event); how != "" {
 			bad = d.fillJSON(event)
 		}

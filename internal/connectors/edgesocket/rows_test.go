@@ -54,7 +54,9 @@ func TestNULIsReplacedOnlyIfItWouldFailTheJob(t *testing.T) {
 		{schema, event, "a\x00b\\u0000", false, false, 0},
 		{schema, event, "a\x00b\\u0000", true, true, 0},
 	} {
-		r := newRig(t, c.options, func(env *connector.ReaderEnv) { env.NoNUL, env.SetsAside = c.noNUL, c.setsAside })
+		r := newRig(t, c.options, func(env *connector.ReaderEnv) {
+			env.Downstream.RefusesNUL, env.Downstream.SetsAside = c.noNUL, c.setsAside
+		})
 		r.agent("a").ship(1, c.event)
 		r.expect(strconv.Quote(c.want))
 		equal(t, r.logged("holds a NUL"), c.warnings)

@@ -18,6 +18,7 @@ import (
 	"github.com/culvert-sync/culvert/internal/connector"
 	"github.com/culvert-sync/culvert/internal/diag"
 	"github.com/culvert-sync/culvert/internal/edge/wire"
+	"github.com/culvert-sync/culvert/internal/retry"
 )
 
 const (
@@ -46,20 +47,11 @@ func (r *reader) listen(ctx context.Context) (net.Listener, error) {
 			return listener, err
 		}
 		if tries%100 == 0 {
-			diag.Log(r.env.Log, diag.ListenFailed.Warnf("%w; trying again", err))
+			diag.Log(r.env.Log, codeListenFailed.Warnf("%w; trying again", err))
 		}
-		if err := sleep(ctx, max(r.bindPause, time.Millisecond)); err != nil {
+		if err := retry.Sleep(ctx, max(r.bindPause, time.Millisecond)); err != nil {
 			return nil, err
 		}
-	}
-}
-
-func sleep(ctx context.Context, d time.Duration) error {
-	select {
-	case <-time.After(d):
-		return nil
-	case <-ctx.Done():
-		return context.Cause(ctx)
 	}
 }
 
@@ -103,8 +95,8 @@ func (s *server) run(ctx context.Context) error {
 	for ctx.Err() == nil {
 		socket, err := s.listener.Accept()
 		if err != nil {
-			if sleep(ctx, acceptPause) == nil { // out of file handles, most likely
-				s.warn(&s.refusedClients, diag.EdgeClientRefused.Warnf("%w", err))
+			if retry.Sleep(ctx, acceptPause) == nil { // out of file handles, most likely
+				s.warn(&s.refusedClients, codeEdgeClientRefused.Warnf("%w", err))
 			}
 		} else if g := s.admit(socket); g != nil {
 			serving.Go(func() {
@@ -133,7 +125,7 @@ func (s *server) admit(socket net.Conn) *guest {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if len(s.members)+s.strangers.Len() >= s.maxConnections {
-		s.warn(&s.refusedClients, diag.EdgeClientRefused.Warnf("there are already %d connections", s.maxConnections).Fix("raise max_connections"))
+		s.warn(&s.refusedClients, codeEdgeClientRefused.Warnf("there are already %d connections", s.maxConnections).Fix("raise max_connections"))
 		if s.strangers.Len() == 0 {
 			_ = socket.Close()
 			return nil
@@ -190,7 +182,7 @@ func (s *server) serve(ctx context.Context, g *guest, fail context.CancelCauseFu
 	if err := s.login(conn); err != nil {
 		// Health checks connect and leave.
 		if ctx.Err() == nil && !errors.Is(err, io.EOF) && !errors.Is(err, net.ErrClosed) {
-			s.warn(&s.refusedClients, diag.EdgeClientRefused.Warnf("%s: %w", from, err))
+			s.warn(&s.refusedClients, codeEdgeClientRefused.Warnf("%s: %w", from, err))
 		}
 		return
 	}

@@ -114,7 +114,7 @@ func TestTakenPortIsRetriedAndThenNamed(t *testing.T) {
 	reader, err := src.Open(t.Context(), connector.ReaderEnv{Log: slog.New(slog.DiscardHandler)})
 	check(t, err)
 	for _, err := range []error{src.(connector.Prober).Probe(t.Context()), reader.Read(t.Context(), connector.Split{}, nil)} {
-		equal(t, diag.From(err, diag.Internal).Code, diag.ListenFailed)
+		equal(t, diag.From(err, diag.Internal).Code, codeListenFailed)
 	}
 
 	r.source, _ = plan(t, basics+"max_retries = -1, reconnect_interval_ms = 1, port = "+port)

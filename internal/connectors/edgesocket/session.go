@@ -46,7 +46,7 @@ func (s *session) run(ctx context.Context) {
 	case !errors.Is(err, wire.ErrProtocol):
 		return
 	}
-	s.warn(&s.refusedClients, diag.EdgeClientRefused.Warnf("%s: %w", s.from, err))
+	s.warn(&s.refusedClients, codeEdgeClientRefused.Warnf("%s: %w", s.from, err))
 	if s.send(wire.Failed{Code: code, Reason: err.Error()}) == nil {
 		linger(s.conn)
 	}
@@ -80,7 +80,7 @@ func (s *session) serve(ctx context.Context, hello wire.Hello) (err error) {
 
 	at := s.agents.progress(s.state)
 	if at.Accepted.Number > 0 && hello.Settled.Number > at.Accepted.Number {
-		diag.Log(s.env.Log, diag.AgentAhead.Warnf("%s has dropped its batches up to %d, and this job has them only up to %d", s.from, hello.Settled.Number, at.Accepted.Number))
+		diag.Log(s.env.Log, codeAgentAhead.Warnf("%s has dropped its batches up to %d, and this job has them only up to %d", s.from, hello.Settled.Number, at.Accepted.Number))
 	}
 	if err := s.send(wire.Welcome{Accepted: at.Accepted, Settled: at.Settled, MaxBytes: s.maxInflated, HeartbeatMillis: s.heartbeat.Milliseconds()}); err != nil {
 		return err
@@ -169,7 +169,7 @@ func (s *session) refuse(number int64, why error) error {
 	if errors.Is(why, wire.ErrTooLarge) {
 		why = fmt.Errorf("%w; see max_inflated_bytes", why)
 	}
-	s.warn(&s.refusedData, diag.EdgeDataRefused.Warnf("batch %d from %s: %w", number, s.from, why))
+	s.warn(&s.refusedData, codeEdgeDataRefused.Warnf("batch %d from %s: %w", number, s.from, why))
 	refusal := wire.Refused{Number: number, Reason: fmt.Sprintf("%.1000s", why.Error())}
 	if unfit, ok := errors.AsType[*unfitEvents](why); ok && len(unfit.events) <= wire.MaxRefusedEvents {
 		refusal.Events = unfit.events

@@ -113,7 +113,7 @@ func TestBadEventsAreRefusedToTheirSenderAlone(t *testing.T) {
 }
 
 func TestWithADeadLetterSinkBadEventsAreSetAside(t *testing.T) {
-	r := newRig(t, "schema { fields { n = int } }, agent_id_column = who", func(env *connector.ReaderEnv) { env.SetsAside = true })
+	r := newRig(t, "schema { fields { n = int } }, agent_id_column = who", func(env *connector.ReaderEnv) { env.Downstream.SetsAside = true })
 	r.agent("a").ship(4, `{"n":"many"}`, `{"n":1}`)
 	r.expect(`1 "a"`)
 	r.client().ask(`__BATCH__:9:oops`, wire.Received).ask(`__BATCH__:10:{"n":2}`, wire.Received)

@@ -2,59 +2,42 @@ package fake
 
 import (
 	"context"
-	"encoding/json"
 	"fmt"
 	"math/rand/v2"
 	"slices"
 	"time"
 
 	"github.com/culvert-sync/culvert/internal/connector"
+	"github.com/culvert-sync/culvert/internal/connector/stored"
 	"github.com/culvert-sync/culvert/internal/diag"
+	"github.com/culvert-sync/culvert/internal/retry"
 	"github.com/culvert-sync/culvert/internal/table"
 )
 
-// version is that of all three things below, which the ledger stores as JSON.
-const version = 1
+var (
+	storedState    = stored.Format[state]{Name: "state", Version: 1}
+	storedSpec     = stored.Format[splitSpec]{Name: "split", Version: 1}
+	storedPosition = stored.Format[position]{Name: "position", Version: 1}
+)
 
 // state is the enumerator's.
 type state struct {
-	Version int      `json:"v"`
-	Tables  []string `json:"tables"` // those whose splits were added
+	Tables []string `json:"tables"` // those whose splits were added
 }
 
 type splitSpec struct {
-	Version int    `json:"v"`
-	Table   string `json:"table"`
-	Fixed   bool   `json:"fixed,omitempty"` // it sends the list in `rows`
-	Seed    uint64 `json:"seed,string"`
-	First   int64  `json:"first"` // the number of its first row in the table
-	Rows    int64  `json:"rows"`
+	Table string `json:"table"`
+	Fixed bool   `json:"fixed,omitempty"` // it sends the list in `rows`
+	Seed  uint64 `json:"seed,string"`
+	First int64  `json:"first"` // the number of its first row in the table
+	Rows  int64  `json:"rows"`
 	// Now stands for the clock, so that the current year and CURRENT_TIMESTAMP
 	// are the same after a restore.
 	Now time.Time `json:"now"`
 }
 
 type position struct {
-	Version int   `json:"v"`
-	Row     int64 `json:"row"` // the next one, from 0 in the split
-}
-
-// decode reads something stored, and leaves into as it is if there is nothing.
-func decode(stored []byte, what string, into any) error {
-	if len(stored) == 0 {
-		return nil
-	}
-	var header struct {
-		Version int `json:"v"`
-	}
-	err := json.Unmarshal(stored, &header)
-	if err == nil && header.Version > version {
-		return diag.LedgerTooNew.Errorf("the stored %s of %s has version %d, and this release reads up to %d", what, name, header.Version, version)
-	}
-	if err != nil || header.Version < 1 || json.Unmarshal(stored, into) != nil {
-		return diag.LedgerFailed.Errorf("the stored %s of %s is damaged: %.200q", what, name, stored)
-	}
-	return nil
+	Row int64 `json:"row"` // the next one, from 0 in the split
 }
 
 type source struct {
@@ -78,8 +61,8 @@ func (*source) Traits() connector.SourceTraits {
 }
 
 func (s *source) Enumerate(ctx context.Context, pool connector.Pool) error {
-	done := state{Version: version}
-	if err := decode(pool.State(), "state", &done); err != nil {
+	done, err := storedState.Decode(pool.State())
+	if err != nil {
 		return err
 	}
 	var splits []connector.Split
@@ -89,18 +72,10 @@ func (s *source) Enumerate(ctx context.Context, pool connector.Pool) error {
 		if slices.Contains(done.Tables[:known], id) {
 			continue
 		}
-		more, err := t.splits(s.lanes, now)
-		if err != nil {
-			return err
-		}
-		splits, done.Tables = append(splits, more...), append(done.Tables, id)
+		splits, done.Tables = append(splits, t.splits(s.lanes, now)...), append(done.Tables, id)
 	}
 	if len(done.Tables) > known {
-		stored, err := json.Marshal(done)
-		if err != nil {
-			return err
-		}
-		if err := pool.Add(ctx, stored, splits...); err != nil {
+		if err := pool.Add(ctx, storedState.Encode(done), splits...); err != nil {
 			return err
 		}
 	}
@@ -111,23 +86,19 @@ func (s *source) Enumerate(ctx context.Context, pool connector.Pool) error {
 	return nil
 }
 
-func (t *fakeTable) splits(lanes int64, now time.Time) ([]connector.Split, error) {
+func (t *fakeTable) splits(lanes int64, now time.Time) []connector.Split {
 	var splits []connector.Split
-	spec := splitSpec{Version: version, Table: t.table.ID.String(), Fixed: t.fixed(), Seed: rand.Uint64(), Now: now}
+	spec := splitSpec{Table: t.table.ID.String(), Fixed: t.fixed(), Seed: rand.Uint64(), Now: now}
 	for from := int64(0); from < t.rowCount; from += t.rowsPerSplit() {
 		if spec.Rows = min(t.rowsPerSplit(), t.rowCount-from); spec.Fixed {
 			spec.Rows = int64(len(t.rows))
 		}
 		for range lanes {
-			stored, err := json.Marshal(spec)
-			if err != nil {
-				return nil, err
-			}
-			splits = append(splits, connector.Split{ID: fmt.Sprintf("%s/%d", spec.Table, len(splits)), Spec: stored, Size: spec.Rows})
+			splits = append(splits, connector.Split{ID: fmt.Sprintf("%s/%d", spec.Table, len(splits)), Spec: storedSpec.Encode(spec), Size: spec.Rows})
 			spec.First += spec.Rows
 		}
 	}
-	return splits, nil
+	return splits
 }
 
 func (s *source) Open(_ context.Context, env connector.ReaderEnv) (connector.Reader, error) {
@@ -141,27 +112,25 @@ type reader struct {
 }
 
 func (r *reader) Read(ctx context.Context, split connector.Split, send connector.Send) error {
-	var spec splitSpec
-	if err := decode(split.Spec, "split", &spec); err != nil {
+	spec, err := storedSpec.Decode(split.Spec)
+	if err != nil {
 		return err
 	}
-	at := position{Version: version}
-	if err := decode(split.Position, "position", &at); err != nil {
+	at, err := storedPosition.Decode(split.Position)
+	if err != nil {
 		return err
 	}
 	if at.Row < 0 || at.Row > spec.Rows {
-		return diag.LedgerFailed.Errorf("the stored position of %s is damaged: row %d of %d", name, at.Row, spec.Rows)
+		return storedPosition.Damaged()
 	}
 	t, fill, err := r.prepare(spec)
 	if err != nil {
 		return err
 	}
-	select {
-	case <-time.After(time.Until(r.nextSplit)):
-		r.nextSplit = time.Now().Add(t.interval)
-	case <-ctx.Done():
-		return ctx.Err()
+	if err := retry.Sleep(ctx, time.Until(r.nextSplit)); err != nil {
+		return err
 	}
+	r.nextSplit = time.Now().Add(t.interval)
 	b := table.NewBuilder(t.table)
 	for at.Row < spec.Rows {
 		if err := ctx.Err(); err != nil {
@@ -169,11 +138,7 @@ func (r *reader) Read(ctx context.Context, split connector.Split, send connector
 		}
 		end := at.Row + min(spec.Rows-at.Row, int64(max(1, r.env.BatchRows)))
 		at.Row = fill.batch(b, at.Row, end, r.env.BatchBytes)
-		stored, err := json.Marshal(at)
-		if err != nil {
-			return err
-		}
-		if err := send(connector.Chunk{Events: []table.Event{b.Finish()}, Position: stored, Progress: at.Row}); err != nil {
+		if err := send(connector.Chunk{Events: []table.Event{b.Finish()}, Position: storedPosition.Encode(at), Progress: at.Row}); err != nil {
 			return err
 		}
 	}

@@ -14,6 +14,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/culvert-sync/culvert/internal/connector"
+	"github.com/culvert-sync/culvert/internal/connector/connectortest"
 	"github.com/culvert-sync/culvert/internal/diag"
 	"github.com/culvert-sync/culvert/internal/table"
 	"github.com/culvert-sync/culvert/internal/table/tabletest"
@@ -167,14 +168,17 @@ func TestAStreamingJobIdlesAfterItsRows(t *testing.T) {
 	})
 }
 
-const storedSpec = `{"v":1,"table":"out","seed":"18446744073709551000","first":10,"rows":3,"now":"2025-03-01T09:05:00+02:00"}`
+const specFixture = `{"v":1,"data":{"table":"out","seed":"18446744073709551000","first":10,"rows":3,"now":"2025-03-01T09:05:00+02:00"}}`
 
 func TestStoredStateKeepsOpening(t *testing.T) {
+	connectortest.Stored(t, storedState)
+	connectortest.Stored(t, storedSpec)
+	connectortest.Stored(t, storedPosition)
 	src := plan(t, "schema { fields { n = int, s = string, at = timestamp_tz } }", 1)
-	if splits := enumerate(t, src, &pool{state: []byte(`{"v":1,"tables":["out"]}`)}); splits != nil {
+	if splits := enumerate(t, src, &pool{state: []byte(`{"v":1,"data":{"tables":["out"]}}`)}); splits != nil {
 		t.Errorf("added %v again", splits)
 	}
-	got := rowsOf(read(t, open(t, src, 10, 1000), connector.Split{Spec: []byte(storedSpec), Position: []byte(`{"v":1,"row":2}`)}))
+	got := rowsOf(read(t, open(t, src, 10, 1000), connector.Split{Spec: []byte(specFixture), Position: []byte(`{"v":1,"data":{"row":2}}`)}))
 	if diff := cmp.Diff([]string{`1191310556 | "ccrom" | 2025-12-27T03:27:57+02:00`}, got); diff != "" {
 		t.Error(diff)
 	}
@@ -186,20 +190,20 @@ func TestStoredStateThatDoesNotFitIsRefused(t *testing.T) {
 		spec, position string
 		want           *diag.Code
 	}{
-		{`{"v":2,"table":[]}`, "", diag.LedgerTooNew},
-		{storedSpec, `{"v":2}`, diag.LedgerTooNew},
-		{storedSpec, `{"v":1,"row":-1}`, diag.LedgerFailed},
-		{`{"v":1`, "", diag.LedgerFailed},
-		{`{"v":1,"table":"gone","rows":1}`, "", diag.JobChanged},
-		{`{"v":1,"table":"out","fixed":true,"rows":2}`, "", diag.JobChanged},
-		{storedSpec, "", diag.JobChanged},
+		{`{"v":2,"table":[]}`, "", diag.StateTooNew},
+		{specFixture, `{"v":2}`, diag.StateTooNew},
+		{specFixture, `{"v":1,"data":{"row":-1}}`, diag.StateDamaged},
+		{`{"v":1`, "", diag.StateDamaged},
+		{`{"v":1,"data":{"table":"gone","rows":1}}`, "", diag.JobChanged},
+		{`{"v":1,"data":{"table":"out","fixed":true,"rows":2}}`, "", diag.JobChanged},
+		{specFixture, "", diag.JobChanged},
 	} {
 		err := open(t, src, 10, 1000).Read(t.Context(), connector.Split{Spec: []byte(c.spec), Position: []byte(c.position)}, nil)
 		if err == nil || diag.From(err, nil).Code != c.want {
 			t.Errorf("%s at %s: %v, want %s", c.spec, c.position, err, c.want.ID)
 		}
 	}
-	if err := src.Enumerate(t.Context(), &pool{state: []byte(`{"v":2}`)}); err == nil || diag.From(err, nil).Code != diag.LedgerTooNew {
+	if err := src.Enumerate(t.Context(), &pool{state: []byte(`{"v":2}`)}); err == nil || diag.From(err, nil).Code != diag.StateTooNew {
 		t.Errorf("a newer state gave %v", err)
 	}
 }

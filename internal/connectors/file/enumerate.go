@@ -52,7 +52,7 @@ type enumerator struct {
 
 // Enumerate implements [connector.Source].
 func (s *source) Enumerate(ctx context.Context, pool connector.Pool) error {
-	state, err := decode[enumeration]("list of files", pool.State())
+	state, err := storedState.Decode(pool.State())
 	if err != nil {
 		return err
 	}
@@ -82,7 +82,7 @@ func (e *enumerator) add(ctx context.Context) error {
 	}
 	splits := e.splits
 	e.splits, e.changed = nil, false
-	return e.pool.Add(ctx, encode(e.state), splits...)
+	return e.pool.Add(ctx, storedState.Encode(e.state), splits...)
 }
 
 func (e *enumerator) emit(split connector.Split) {
@@ -140,7 +140,7 @@ func (e *enumerator) pack(in *input, files []listed, remaining, total int64) int
 	var size, room int64
 	end := func() {
 		if packed != nil {
-			e.emit(connector.Split{Spec: encode(splitSpec{Input: in.id, Files: packed}), Size: size})
+			e.emit(connector.Split{Spec: storedSpec.Encode(splitSpec{Input: in.id, Files: packed}), Size: size})
 		}
 		packed, size = nil, 0
 	}
@@ -208,7 +208,7 @@ func (e *enumerator) cutFirst(ctx context.Context) error {
 			}
 			u.From = to
 		}
-		e.emit(connector.Split{Spec: encode(spec), Size: bytes})
+		e.emit(connector.Split{Spec: storedSpec.Encode(spec), Size: bytes})
 		u.Done, e.state.Cut = u.Done+bytes, e.state.Cut+bytes
 		if last {
 			e.state.Uncut = e.state.Uncut[1:]

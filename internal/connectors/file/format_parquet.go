@@ -85,7 +85,7 @@ func (g *reading) readParquet(ctx context.Context, f *openFile, from within, to 
 	groups := file.RowGroups()
 	to = min(to, int64(len(groups)))
 	if from.Offset > to {
-		return damaged("position")
+		return storedPosition.Damaged()
 	}
 	var first int64
 	if g.spec.Part != nil {

@@ -55,7 +55,7 @@ func (d delivery) paths(f stagedFile) (staged, final string) {
 func deliveriesOf(tokens []connector.Token) ([]delivery, error) {
 	var all []delivery
 	for _, raw := range tokens {
-		t, err := decode[token]("list of staged files", raw)
+		t, err := storedToken.Decode(raw)
 		if err != nil {
 			return nil, err
 		}

@@ -68,7 +68,7 @@ func (g *reading) readDocument(ctx context.Context, f *metered, d document, skip
 		case err != nil:
 			return err
 		case !more && row <= skip:
-			return damaged("position")
+			return storedPosition.Damaged()
 		case !more:
 			g.fillPartitions(g.rows.Rows())
 			return nil

@@ -64,16 +64,16 @@ type reading struct {
 }
 
 func (r *reader) Read(ctx context.Context, split connector.Split, send connector.Send) error {
-	spec, err := decode[splitSpec]("split", split.Spec)
+	spec, err := storedSpec.Decode(split.Spec)
 	if err != nil {
 		return err
 	}
-	at, err := decode[position]("position", split.Position)
+	at, err := storedPosition.Decode(split.Position)
 	if err != nil {
 		return err
 	}
 	if at.File < 0 || at.File > len(spec.Files) {
-		return damaged("position")
+		return storedPosition.Damaged()
 	}
 	in, err := r.inputOf(spec.Input)
 	if err != nil {
@@ -131,7 +131,7 @@ func (g *reading) readFile(ctx context.Context, resume *within) error {
 	case err != nil || f.Size == 0:
 		return err
 	case from.Offset < 0 || from.Row < 0 || from.Entry < 0:
-		return damaged("position")
+		return storedPosition.Damaged()
 	}
 	if err := g.setPartitions(f.path); err != nil {
 		return err
@@ -193,7 +193,7 @@ func (g *reading) emit(rows *table.Batch, bad []connector.BadRow, at *within, do
 		at.stamp, at.Entry, done = g.packed.stamp, g.packed.entry, g.packed.Consumed()
 	}
 	g.progress = max(g.progress, min(g.size, g.behind+min(done, size)))
-	return g.sendRows(rows, connector.Chunk{Bad: bad, Position: encode(watchedPosition{next, g.passed}), Progress: g.progress})
+	return g.sendRows(rows, connector.Chunk{Bad: bad, Position: storedWatchedPosition.Encode(watchedPosition{next, g.passed}), Progress: g.progress})
 }
 
 func (g *reading) sendRows(rows *table.Batch, chunk connector.Chunk) error {

@@ -7,8 +7,19 @@ import (
 	"time"
 
 	"github.com/culvert-sync/culvert/internal/connector"
+	"github.com/culvert-sync/culvert/internal/connector/connectortest"
+	"github.com/culvert-sync/culvert/internal/connector/stored"
 	"github.com/culvert-sync/culvert/internal/diag"
 )
+
+func TestStoredFormatsKeepOpening(t *testing.T) {
+	connectortest.Stored(t, storedState)
+	connectortest.Stored(t, storedSpec)
+	connectortest.Stored(t, storedWatchedSpec)
+	connectortest.Stored(t, storedPosition)
+	connectortest.Stored(t, storedWatchedPosition)
+	connectortest.Stored(t, storedToken)
+}
 
 func (r *rig) fixture(text string) []byte {
 	return []byte(strings.ReplaceAll(text, "@", r.dir))
@@ -56,13 +67,13 @@ func TestNewerOrDamagedStateIsRefused(t *testing.T) {
 	r := newRig(t)
 	r.put("in/a", "a")
 	source, sink := r.source(textIn), r.sink(fixedOut, r.table("t", "id = int"))
-	for stored, says := range map[string]string{`{"v":2,"data":[1]}`: "newer", `{"v":1,"data":3}`: "damaged", `{}`: "damaged", "\x00": "damaged"} {
-		refused(t, source.Enumerate(t.Context(), &pool{state: []byte(stored)}), diag.FileStateUnreadable, says)
-		refused(t, sink.Publish(t.Context(), r.job, []connector.Token{[]byte(stored)}), diag.FileStateUnreadable, says)
-		_, err := r.chunks(source, connector.Split{Spec: []byte(stored)})
-		refused(t, err, diag.FileStateUnreadable, says)
-		_, err = r.chunks(source, connector.Split{Spec: r.splits(source)[0].Spec, Position: []byte(stored)})
-		refused(t, err, diag.FileStateUnreadable, says)
+	for raw, code := range map[string]*diag.Code{`{"v":2,"data":[1]}`: diag.StateTooNew, `{"v":1,"data":3}`: diag.StateDamaged} {
+		refused(t, source.Enumerate(t.Context(), &pool{state: []byte(raw)}), code, "the stored")
+		refused(t, sink.Publish(t.Context(), r.job, []connector.Token{[]byte(raw)}), code, "the stored")
+		_, err := r.chunks(source, connector.Split{Spec: []byte(raw)})
+		refused(t, err, code, "the stored")
+		_, err = r.chunks(source, connector.Split{Spec: r.splits(source)[0].Spec, Position: []byte(raw)})
+		refused(t, err, code, "the stored")
 	}
 }
 
@@ -78,7 +89,8 @@ func FuzzTextSurvivesPathsAndStorage(f *testing.F) {
 			}
 			equal(t, unescape(escaped), text)
 		}
-		path, err := decode[rawPath]("path", encode(rawPath(text)))
+		paths := stored.Format[rawPath]{Name: "path", Version: 1}
+		path, err := paths.Decode(paths.Encode(rawPath(text)))
 		must(t, err)
 		equal(t, string(path), text)
 	})

@@ -119,7 +119,7 @@ func TestAPackedFileThatIsCutOrChangedFailsTheJob(t *testing.T) {
 }
 
 func TestAStoredPositionInsideAnArchiveKeepsItsMeaning(t *testing.T) {
-	at, err := decode[position]("position", []byte(`{"v":1,"data":{"file":0,"within":{"size":9,"modified":5,"entry":2,"offset":0,"row":7}}}`))
+	at, err := storedPosition.Decode([]byte(`{"v":1,"data":{"file":0,"within":{"size":9,"modified":5,"entry":2,"offset":0,"row":7}}}`))
 	must(t, err)
 	if *at.Within != (within{stamp: stamp{Size: 9, Modified: 5}, Entry: 2, Row: 7}) {
 		t.Errorf("got %+v", *at.Within)

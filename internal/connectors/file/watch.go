@@ -97,13 +97,13 @@ func (w *watcher) follow(ctx context.Context) error {
 			return err
 		}
 		if split == nil {
-			return damaged("list of files")
+			return storedState.Damaged()
 		}
-		spec, err := decode[watchedSpec]("split", split.Spec)
+		spec, err := storedWatchedSpec.Decode(split.Spec)
 		if err != nil {
 			return err
 		}
-		at, err := decode[watchedPosition]("position", split.Position)
+		at, err := storedWatchedPosition.Decode(split.Position)
 		if err != nil {
 			return err
 		}
@@ -185,7 +185,7 @@ func (e *enumerator) passOver(ctx context.Context, in *input) error {
 	}
 	files, _, err := in.listing.list(ctx, math.MaxInt)
 	for some := range slices.Chunk(files, maxPacked) {
-		e.emit(connector.Split{Spec: encode(watchedSpec{splitSpec: splitSpec{Input: in.id}, Unread: some})})
+		e.emit(connector.Split{Spec: storedWatchedSpec.Encode(watchedSpec{splitSpec: splitSpec{Input: in.id}, Unread: some})})
 	}
 	return err
 }

@@ -22,7 +22,7 @@ func (g *reading) readSplit(ctx context.Context, stored []byte, resume *within) 
 	if g.in.watch == nil {
 		return g.readFiles(ctx, resume)
 	}
-	at, err := decode[watchedPosition]("position", stored)
+	at, err := storedWatchedPosition.Decode(stored)
 	if err != nil {
 		return err
 	}

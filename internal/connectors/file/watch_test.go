@@ -53,7 +53,7 @@ func (l *lookout) Find(_ context.Context, id string) (*connector.Split, error) {
 func (l *lookout) restart() *lookout {
 	l.source = l.rig.source(l.block).(*source)
 	l.source.inputs[0].store, l.source.inputs[0].listing.store = l.store.Store, l.store.Store
-	state, err := decode[enumeration]("state", l.state)
+	state, err := storedState.Decode(l.state)
 	must(l, err)
 	e := &enumerator{source: l.source, pool: l, state: state}
 	must(l, errors.Join(e.listNew(l.Context()), e.add(l.Context())))
@@ -304,7 +304,7 @@ func TestUpdateReadsOnlyFilesWhoseCopiesDiffer(t *testing.T) {
 	} {
 		var got []string
 		for _, split := range r.splits(r.source(`path = "@/in", file_format_type = binary, sync_mode = update, target_path = "@/out"` + "\n" + options)) {
-			spec, err := decode[splitSpec]("split", split.Spec)
+			spec, err := storedSpec.Decode(split.Spec)
 			must(t, err)
 			for _, f := range spec.Files {
 				got = append(got, strings.TrimPrefix(string(f.Path), r.path("in/")))

@@ -45,7 +45,7 @@ func (s *sink) Open(_ context.Context, lane connector.Lane) (connector.Writer, e
 	w := &writer{sink: s, lane: lane, tables: map[table.ID]*tableWriter{}, next: map[string]int64{}, buffering: map[*outFile]bool{}}
 	w.finishes.SetLimit(parallelSyncs)
 	for _, raw := range []connector.Token{lane.Settled, lane.Pending} {
-		t, err := decode[token]("list of staged files", raw)
+		t, err := storedToken.Decode(raw)
 		if err != nil {
 			return nil, err
 		}
@@ -184,7 +184,7 @@ func (w *writer) Prepare(ctx context.Context, checkpoint int64) (connector.Token
 	if len(prepared.Deliveries)+len(prepared.Next) == 0 {
 		return nil, nil
 	}
-	return encode(prepared), nil
+	return storedToken.Encode(prepared), nil
 }
 
 // name gives the table's ended files the names that they will be published under.

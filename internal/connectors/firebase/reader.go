@@ -7,9 +7,10 @@ import (
 	"strconv"
 
 	"github.com/culvert-sync/culvert/internal/connector"
-	"github.com/culvert-sync/culvert/internal/connectors/paged"
+	"github.com/culvert-sync/culvert/internal/connector/stored"
 	"github.com/culvert-sync/culvert/internal/diag"
 	"github.com/culvert-sync/culvert/internal/format/jsonl"
+	"github.com/culvert-sync/culvert/internal/format/message"
 )
 
 // position says how far the tree has been walked, in the order of its keys.
@@ -20,10 +21,13 @@ type position struct {
 	Own bool `json:"own,omitempty"`
 }
 
+var storedPosition = stored.Format[position]{Name: "position", Version: 1}
+
 type reader struct {
 	*source
-	env connector.ReaderEnv
-	out *paged.Batcher
+	env   connector.ReaderEnv
+	batch *connector.Batcher
+	send  connector.Send
 	// here leads from the job's node to the one in hand.
 	here []string
 	// own holds the children of the job's node that have the names of columns. Unless it is
@@ -36,14 +40,16 @@ type reader struct {
 	record, escaped []byte
 }
 
-func (r *reader) Read(ctx context.Context, split connector.Split, send connector.Send) (err error) {
-	var at position
-	if err := paged.Load(split.Position, &at); err != nil {
+func (r *reader) Read(ctx context.Context, split connector.Split, send connector.Send) error {
+	at, err := storedPosition.Decode(split.Position)
+	if err != nil {
 		return err
 	}
-	if r.out, err = paged.NewBatcher(r.table, false, r.env, send); err != nil {
+	decoder, err := (&message.Options{Format: message.JSON}).NewDecoder(r.table)
+	if err != nil {
 		return err
 	}
+	r.batch, r.send = connector.NewBatcher(r.env, r.table, decoder), send
 	r.own, r.ownWhole = map[string][]byte{}, !at.Own
 	if r.pages() {
 		err = r.walk(ctx, at.After)
@@ -60,7 +66,7 @@ func (r *reader) Read(ctx context.Context, split connector.Split, send connector
 		return err
 	}
 	r.warnOfGaps(len(at.After) > 0)
-	return r.out.Flush(nil)
+	return send(r.batch.Chunk(nil))
 }
 
 // warnOfGaps tells of what a read may have missed without being at fault.
@@ -141,11 +147,12 @@ func (r *reader) visit(ctx context.Context, children []child) error {
 			default:
 				err = r.search(c.value)
 			}
-			if err != nil || !r.out.Full() && i < len(children)-1 {
+			if err != nil || !r.batch.Full() && i < len(children)-1 {
 				return err
 			}
 			r.env.Report(connector.Report{Phase: "paging", Position: diag.Printable(c.key, "")})
-			return r.out.Flush(paged.Save(position{After: r.here, Own: len(r.own) > 0 || !r.ownWhole}))
+			at := position{After: r.here, Own: len(r.own) > 0 || !r.ownWhole}
+			return r.send(r.batch.Chunk(storedPosition.Encode(at)))
 		})
 		if err != nil {
 			return err
@@ -221,9 +228,15 @@ func (r *reader) where() string { return r.db.place(under(r.path, r.here...)) }
 
 // add takes the node in hand as a row.
 func (r *reader) add(record []byte) error {
+	if r.batch.Full() {
+		if err := r.send(r.batch.Chunk(nil)); err != nil {
+			return err
+		}
+	}
 	r.rows, r.deep = r.rows+1, r.deep || len(r.here) > 1
 	if !r.reshape && r.keyField == "" {
-		return r.out.Add(record, r.where)
+		r.batch.Add(record, r.where)
+		return nil
 	}
 	r.record = append(r.record[:0], '{')
 	for key, value := range jsonl.Members(record) {
@@ -240,7 +253,8 @@ func (r *reader) add(record []byte) error {
 		r.record = jsonl.AppendString(appendKey(r.record, r.escaped), []byte(path[len(path)-1]))
 	}
 	r.record = append(r.record, '}')
-	return r.out.Add(r.record, r.where)
+	r.batch.Add(r.record, r.where)
+	return nil
 }
 
 func (r *reader) Close() error {

@@ -8,7 +8,6 @@ import (
 	"slices"
 
 	"github.com/culvert-sync/culvert/internal/connector"
-	"github.com/culvert-sync/culvert/internal/connectors/paged"
 	"github.com/culvert-sync/culvert/internal/diag"
 	"github.com/culvert-sync/culvert/internal/format/jsonl"
 	"github.com/culvert-sync/culvert/internal/hocon"
@@ -146,7 +145,7 @@ func (s *source) Places() []connector.Place {
 }
 
 func (s *source) Enumerate(ctx context.Context, pool connector.Pool) error {
-	return paged.AddSplit(ctx, pool, false)
+	return pool.Add(ctx, nil, connector.Split{ID: "pages"})
 }
 
 func (s *source) Open(_ context.Context, env connector.ReaderEnv) (connector.Reader, error) {

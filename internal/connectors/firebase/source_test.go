@@ -18,7 +18,6 @@ import (
 	"github.com/culvert-sync/culvert/internal/connector"
 	"github.com/culvert-sync/culvert/internal/connector/connectortest"
 	"github.com/culvert-sync/culvert/internal/connectors/fake"
-	"github.com/culvert-sync/culvert/internal/connectors/paged"
 	"github.com/culvert-sync/culvert/internal/format/jsonl"
 	"github.com/culvert-sync/culvert/internal/table"
 	"github.com/culvert-sync/culvert/internal/testkit/firebasetest"
@@ -141,16 +140,12 @@ func TestNodesLargerThanAResponseAreReadWholeAndResumeAnywhere(t *testing.T) {
 
 func TestStoredPositionsKeepTheirMeaning(t *testing.T) {
 	t.Parallel()
+	connectortest.Stored(t, storedPosition)
 	db := firebasetest.Start(t)
 	db.Put("node", `{"n": 4, "p": {"a": {"n": 1}, "b": {"n": 2}}, "q": {"n": 3}}`)
 	source := jobtest.New(t, plugins).Source(block(db, ns))
-	if rows, _ := jobtest.Read(t, source, []byte(`{"v":1,"at":{"after":["p","a"],"own":true}}`)); strings.Join(rows, " ") != nRows(2, 4) {
+	if rows, _ := jobtest.Read(t, source, []byte(`{"v":1,"data":{"after":["p","a"],"own":true}}`)); strings.Join(rows, " ") != nRows(2, 4) {
 		t.Errorf("resumed with %v", rows)
-	}
-	for _, stored := range []string{`{"v":2,"at":{}}`, `{"v":1,"at":7}`, `{`} {
-		if paged.Load([]byte(stored), new(position)) == nil {
-			t.Errorf("%s was taken", stored)
-		}
 	}
 }
 

@@ -12,8 +12,9 @@ import (
 
 	"github.com/culvert-sync/culvert/internal/charset"
 	"github.com/culvert-sync/culvert/internal/connector"
-	"github.com/culvert-sync/culvert/internal/connectors/paged"
+	"github.com/culvert-sync/culvert/internal/connector/stored"
 	"github.com/culvert-sync/culvert/internal/diag"
+	"github.com/culvert-sync/culvert/internal/format/message"
 	"github.com/culvert-sync/culvert/internal/httpclient"
 	"github.com/culvert-sync/culvert/internal/retry"
 )
@@ -27,6 +28,8 @@ type position struct {
 	// Before is the mark of the page before, by which a repeat of it is known.
 	Before uint64 `json:"before,omitempty"`
 }
+
+var storedPosition = stored.Format[position]{Name: "position", Version: 1}
 
 func (s *source) start() position {
 	switch {
@@ -89,6 +92,8 @@ func inUTF8(r httpclient.Response) ([]byte, error) {
 type reader struct {
 	*source
 	env    connector.ReaderEnv
+	batch  *connector.Batcher
+	send   connector.Send
 	seen   map[uint64]bool // under a cursor, the marks of this poll's pages
 	warned map[*diag.Code]bool
 }
@@ -97,29 +102,30 @@ type reader struct {
 const idlePause = 100 * time.Millisecond
 
 func (r *reader) Read(ctx context.Context, split connector.Split, send connector.Send) error {
-	out, err := paged.NewBatcher(r.table, r.schema == nil, r.env, send)
+	at, err := storedPosition.DecodeOr(split.Position, r.start())
 	if err != nil {
 		return err
 	}
-	at := r.start()
-	if len(split.Position) > 0 {
-		at = position{}
-	}
-	if err := paged.Load(split.Position, &at); err != nil {
-		return err
-	}
 	if at.By != r.start().By {
-		return diag.PageStateUnreadable.Errorf("the job stopped with page_type %q, and now has %q", at.By, r.start().By)
+		return diag.JobChanged.Errorf("the job stopped with page_type %q, and now has %q", at.By, r.start().By).
+			Fix("restore the paging options, or run it as a new job")
 	}
+	decoder := message.NewContentDecoder()
+	if r.schema != nil {
+		if decoder, err = (&message.Options{Format: message.JSON}).NewDecoder(r.table); err != nil {
+			return err
+		}
+	}
+	r.batch, r.send = connector.NewBatcher(r.env, r.table, decoder), send
 	r.warned = map[*diag.Code]bool{}
 	for ; ; at = r.start() {
-		items, err := r.poll(ctx, at, out)
+		items, err := r.poll(ctx, at)
 		if err != nil {
 			return err
 		} else if !r.polls {
-			return out.Flush(nil)
+			return send(r.batch.Chunk(nil))
 		}
-		if err := out.Flush(paged.Save(r.start())); err != nil {
+		if err := r.send(r.batch.Chunk(storedPosition.Encode(r.start()))); err != nil {
 			return err
 		}
 		pause := r.pollInterval
@@ -132,8 +138,8 @@ func (r *reader) Read(ctx context.Context, split connector.Split, send connector
 	}
 }
 
-// poll reads from a page to the last, whose rows it leaves in out.
-func (r *reader) poll(ctx context.Context, at position, out *paged.Batcher) (items int, _ error) {
+// poll reads from a page to the last, whose rows it leaves in the batch.
+func (r *reader) poll(ctx context.Context, at position) (items int, _ error) {
 	r.seen = map[uint64]bool{at.Before: true}
 	for {
 		if r.paging != nil {
@@ -151,28 +157,33 @@ func (r *reader) poll(ctx context.Context, at position, out *paged.Batcher) (ite
 		} else if stuck {
 			return items, r.giveUp(at, p)
 		}
-		if err := emit(p, out); err != nil {
+		if err := r.emit(p); err != nil {
 			return 0, err
 		}
 		if items += p.count; !r.continues(at, p) {
 			return items, nil
 		}
 		at = position{By: at.By, Page: at.Page + 1, Cursor: bytes.Clone(p.cursor), Before: p.mark()}
-		if err := out.Flush(paged.Save(at)); err != nil {
+		if err := r.send(r.batch.Chunk(storedPosition.Encode(at))); err != nil {
 			return 0, err
 		}
 	}
 }
 
-func emit(p *page, out *paged.Batcher) error {
+func (r *reader) emit(p *page) error {
 	n := 0
 	where := func() string { return fmt.Sprintf("%s, row %d", p.name, n) }
 	return p.walk(func(row []byte, fault error) error {
-		switch n++; {
+		if n++; r.batch.Full() {
+			if err := r.send(r.batch.Chunk(nil)); err != nil {
+				return err
+			}
+		}
+		switch {
 		case fault != nil:
-			return out.Reject(row, where(), fault)
+			r.batch.Reject(row, where(), fault)
 		case row != nil:
-			return out.Add(row, where)
+			r.batch.Add(row, where)
 		}
 		return nil
 	})

@@ -7,7 +7,6 @@ import (
 	"strings"
 
 	"github.com/culvert-sync/culvert/internal/connector"
-	"github.com/culvert-sync/culvert/internal/connectors/paged"
 	"github.com/culvert-sync/culvert/internal/diag"
 	"github.com/culvert-sync/culvert/internal/format/jsonl"
 	"github.com/culvert-sync/culvert/internal/format/message"
@@ -92,7 +91,7 @@ func (s *source) Snapshot() connector.Source {
 }
 
 func (s *source) Enumerate(ctx context.Context, pool connector.Pool) error {
-	return paged.AddSplit(ctx, pool, s.polls)
+	return pool.Add(ctx, nil, connector.Split{ID: "pages", Unbounded: s.polls})
 }
 
 func (s *source) Open(_ context.Context, env connector.ReaderEnv) (connector.Reader, error) {

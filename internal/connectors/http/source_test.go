@@ -262,9 +262,10 @@ func TestAPageTakesNoMemoryForEachOfItsRows(t *testing.T) {
 
 func TestStoredPositionsKeepTheirMeaning(t *testing.T) {
 	t.Parallel()
+	connectortest.Stored(t, storedPosition)
 	for paging, stored := range map[string]string{
-		"pageing { page_field = at }": `{"v":1,"at":{"by":"PageNumber","page":7,"before":1}}`,
-		"pageing { page_type = Cursor, cursor_field = at, cursor_response_field = next }": `{"v":1,"at":{"by":"Cursor","page":2,"cursor":"7"}}`,
+		"pageing { page_field = at }": `{"v":1,"data":{"by":"PageNumber","page":7,"before":1}}`,
+		"pageing { page_type = Cursor, cursor_field = at, cursor_response_field = next }": `{"v":1,"data":{"by":"Cursor","page":2,"cursor":"7"}}`,
 	} {
 		a := answers(t, "")
 		jobtest.Read(t, jobtest.New(t, plugins).Source(a.block(paging)), []byte(stored))

@@ -5,9 +5,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/culvert-sync/culvert/internal/connector"
 	"github.com/culvert-sync/culvert/internal/connectors/jdbc/dialect"
-	"github.com/culvert-sync/culvert/internal/diag"
 )
 
 // numberedSyntax shows each parameter's number.
@@ -60,14 +58,4 @@ func FuzzStatement(f *testing.F) {
 			}
 		}
 	})
-}
-
-func TestVersion1TokensKeepOpening(t *testing.T) {
-	const stored = `{"v":1,"generation":2,"attempt":3,"checkpoint":4}`
-	if m, err := markOf(connector.Token(stored)); err != nil || m != (mark{1, 2, 3, 4}) || string(m.token()) != stored {
-		t.Errorf("got %+v, %v", m, err)
-	}
-	if _, err := markOf(connector.Token(`{"v":2}`)); diag.From(err, nil).Code != diag.LedgerTooNew {
-		t.Errorf("a newer token gave %v", err)
-	}
 }

@@ -64,13 +64,13 @@ func (e *sourceEnumerator) close() {
 
 // resume loads the state, and enters the inputs that are new to it.
 func (e *sourceEnumerator) resume(ctx context.Context) (err error) {
-	if e.state, err = sourceDecode[sourceState]("state", e.pool.State()); err != nil {
+	if e.state, err = storedState.Decode(e.pool.State()); err != nil {
 		return err
 	}
 	if e.state.Tables == nil {
 		e.state.Tables = map[string]*sourceProgress{}
 		if e.Traits().Remembers {
-			previous, err := sourceDecode[sourceState]("cursor", e.pool.Previous())
+			previous, err := storedState.Decode(e.pool.Previous())
 			if err != nil {
 				return err
 			}
@@ -79,7 +79,7 @@ func (e *sourceEnumerator) resume(ctx context.Context) (err error) {
 	}
 	for _, id := range slices.Sorted(maps.Keys(e.state.Tables)) {
 		if e.state.Tables[id] == nil {
-			return split.Damaged("state")
+			return storedState.Damaged()
 		}
 		if _, err := e.storedInput(id, e.state.Tables[id].Shape); err != nil {
 			return err
@@ -187,7 +187,7 @@ func (e *sourceEnumerator) slices(ctx context.Context, slicer dialect.Slicer, in
 func (e *sourceEnumerator) emit(in *sourceInput, progress *sourceProgress, spec sourceSpec, rows int64) {
 	spec.Table, spec.Shape, spec.Window = in.id(), progress.Shape, progress.Window
 	progress.Splits++
-	e.pending = append(e.pending, connector.Split{ID: fmt.Sprint(in.id(), "#", progress.Splits), Spec: sourceEncode(spec), Size: rows})
+	e.pending = append(e.pending, connector.Split{ID: fmt.Sprint(in.id(), "#", progress.Splits), Spec: storedSpec.Encode(spec), Size: rows})
 }
 
 // flush stores the pending splits. The state changes only together with some split.
@@ -197,5 +197,5 @@ func (e *sourceEnumerator) flush(ctx context.Context) error {
 		return nil
 	}
 	e.pending, e.added = nil, e.added+len(splits)
-	return e.pool.Add(ctx, sourceEncode(e.state), splits...)
+	return e.pool.Add(ctx, storedState.Encode(e.state), splits...)
 }

@@ -33,7 +33,7 @@ func (s *source) Open(_ context.Context, env connector.ReaderEnv) (connector.Rea
 }
 
 func (r *sourceReader) Read(ctx context.Context, part connector.Split, send connector.Send) error {
-	spec, err := sourceDecode[sourceSpec]("split", part.Spec)
+	spec, err := storedSpec.Decode(part.Spec)
 	if err != nil {
 		return err
 	}

@@ -5,12 +5,15 @@ import (
 	"encoding/hex"
 	"fmt"
 
+	"github.com/culvert-sync/culvert/internal/connector/stored"
 	"github.com/culvert-sync/culvert/internal/connectors/jdbc/split"
 	"github.com/culvert-sync/culvert/internal/diag"
 )
 
-// sourceVersion is the version of all that the source keeps in the ledger.
-const sourceVersion = 1
+var (
+	storedSpec  = stored.Format[sourceSpec]{Name: "split", Version: 1}
+	storedState = stored.Format[sourceState]{Name: "state", Version: 1}
+)
 
 // sourceSpec is a split: a range, a slice or the whole of one input.
 type sourceSpec struct {
@@ -42,12 +45,6 @@ type sourceProgress struct {
 	Splits int           `json:"splits,omitempty"`
 	Cutter *split.Cutter `json:"cutter,omitempty"`
 	Done   bool          `json:"done,omitempty"`
-}
-
-func sourceEncode[T any](data T) []byte { return split.Store(sourceVersion, data) }
-
-func sourceDecode[T any](what string, raw []byte) (T, error) {
-	return split.Load[T](sourceVersion, what, raw)
 }
 
 // sourceDigest stands in for text that may hold a secret.

@@ -6,10 +6,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/google/go-cmp/cmp"
-
+	"github.com/culvert-sync/culvert/internal/connector/connectortest"
 	"github.com/culvert-sync/culvert/internal/connectors/jdbc/split"
-	"github.com/culvert-sync/culvert/internal/diag"
 	"github.com/culvert-sync/culvert/internal/table"
 )
 
@@ -97,63 +95,24 @@ func TestLookbackKeepsEveryDigitOfTheCursor(t *testing.T) {
 	}
 }
 
-const (
-	sourceSpecFixture = `{"v":1,"data":{"table":"shop.t","shape":"00ff","window":{"from":"1","upTo":"9","nulls":true},` +
-		`"range":{"key":["a","b"],"after":["\\xff\\\"","é"],"upTo":["x",""]},"slice":{"condition":"rowid = 1","layout":"7","view":"3-1"}}}`
-	sourceStateFixture = `{"v":1,"data":{"tables":{"a":{"shape":"00ff","window":{"after":"4","upTo":"9"},"splits":2,` +
-		`"cutter":{"key":["id"],"size":5,"after":["10"],"steps":{"lowest":1,"highest":18446744073709551615,"parts":4,"given":2}}},"b":{"shape":"01","done":true}},` +
-		`"cursors":{"a":{"server":"s","query":"q","filter":"f","column":"id","value":"9","floor":"3/2"}}}}`
-)
-
-func sourceRoundTrip[T any](t *testing.T, fixture string, want T) {
-	t.Helper()
-	got, err := sourceDecode[T]("value", []byte(fixture))
-	numbers := cmp.Options{
-		cmp.Comparer(func(a, b *big.Int) bool { return a.Cmp(b) == 0 }), cmp.Comparer(func(a, b *big.Rat) bool { return a.Cmp(b) == 0 }),
+func TestStoredFormatsKeepOpening(t *testing.T) {
+	if r := connectortest.Stored(t, storedSpec)[0].Range; !slices.Equal(r.After, []split.Value{"\xff\"", "é"}) {
+		t.Errorf("the range is %q", r)
 	}
-	if diff := cmp.Diff(want, got, numbers); err != nil || diff != "" {
-		t.Errorf("%v\n%s", err, diff)
+	if s := connectortest.Stored(t, storedState)[0]; s.Tables["a"].Cutter.Steps.Highest.Uint64() != 1<<64-1 || s.Cursors["a"].Floor.Cmp(big.NewRat(3, 2)) != 0 {
+		t.Errorf("the state is %+v", s)
 	}
-	if now := string(sourceEncode(want)); now != fixture {
-		t.Errorf("it is now stored as %s", now)
+	if m := connectortest.Stored(t, storedToken)[0]; m != (mark{Generation: 2, Attempt: 3, Checkpoint: 4}) {
+		t.Errorf("the token is %+v", m)
 	}
-}
-
-func TestStoredSplitsAndCursorsKeepOpening(t *testing.T) {
-	value := func(text string) *split.Value { return new(split.Value(text)) }
-	sourceRoundTrip(t, sourceSpecFixture, sourceSpec{
-		Table: "shop.t", Shape: "00ff", Window: &sourceWindow{From: value("1"), UpTo: value("9"), Nulls: true},
-		Range: split.Range{Key: []string{"a", "b"}, After: []split.Value{"\xff\"", "é"}, UpTo: []split.Value{"x", ""}},
-		Slice: sourceSlice{Condition: "rowid = 1", Layout: "7", View: "3-1"},
-	})
-	steps := &split.Steps{Lowest: big.NewInt(1), Highest: new(big.Int).SetUint64(1<<64 - 1), Parts: 4, Given: 2}
-	sourceRoundTrip(t, sourceStateFixture, sourceState{
-		Tables: map[string]*sourceProgress{
-			"a": {
-				Shape: "00ff", Window: &sourceWindow{After: value("4"), UpTo: value("9")}, Splits: 2,
-				Cutter: &split.Cutter{Key: []string{"id"}, Size: 5, After: []split.Value{"10"}, Steps: steps},
-			},
-			"b": {Shape: "01", Done: true},
-		},
-		Cursors: map[string]sourceMemory{"a": {Server: "s", Query: "q", Filter: "f", Column: "id", Value: value("9"), Floor: big.NewRat(3, 2)}},
-	})
 	in := sourceInput{query: "select 1", filter: "where a", columns: []table.Column{{Name: "a", Type: table.Of(table.Int)}}}
 	if got := in.shape(); got != "9bbe0436a94845d1" {
 		t.Errorf("stored splits no longer match their table: %s", got)
 	}
 }
 
-func TestNewerOrDamagedSourceStateIsRefused(t *testing.T) {
-	for raw, want := range map[string]string{`{"v":2,"data":[]}`: "version 2", `{"data":{}}`: "damaged", `{"v":1,"data":{"tables":3}}`: "damaged"} {
-		_, err := sourceDecode[sourceState]("state", []byte(raw))
-		if err == nil || diag.From(err, nil).Code != diag.SourceStateUnreadable || !strings.Contains(err.Error(), want) {
-			t.Errorf("%s gave %v", raw, err)
-		}
-	}
-}
-
 func FuzzSourceText(f *testing.F) {
-	for _, seed := range []string{"select ';' ; -- x", `a\.b.c+`, "2025-03-01 10:00:00.5+0130", "1.5e3", "5 minutes", sourceSpecFixture, sourceStateFixture} {
+	for _, seed := range []string{"select ';' ; -- x", `a\.b.c+`, "2025-03-01 10:00:00.5+0130", "1.5e3", "5 minutes", `{"v":1,"data":{"table":"t","range":{"key":["a"],"after":["\\xff"]}}}`, `{"v":1,"data":{"cursors":{"a":{"value":"9","floor":"3/2"}}}}`} {
 		f.Add(seed)
 	}
 	f.Fuzz(func(t *testing.T, text string) {
@@ -176,7 +135,7 @@ func FuzzSourceText(f *testing.F) {
 				}
 			}
 		}
-		_, _ = sourceDecode[sourceSpec]("split", []byte(text))
-		_, _ = sourceDecode[sourceState]("state", []byte(text))
+		_, _ = storedSpec.Decode([]byte(text))
+		_, _ = storedState.Decode([]byte(text))
 	})
 }

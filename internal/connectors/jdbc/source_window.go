@@ -20,7 +20,7 @@ type sourceWindow struct {
 	After *split.Value `json:"after,omitempty"`
 	From  *split.Value `json:"from,omitempty"`
 	// UpTo is nil if no row had a value.
-	UpTo  *split.Value `json:"upTo,omitempty"`
+	UpTo  *split.Value `json:"up_to,omitempty"`
 	Nulls bool         `json:"nulls,omitempty"`
 }
 

@@ -18,9 +18,9 @@ func TestCheckingASinkFindsWhatWouldStopItAndLeavesNothing(t *testing.T) {
 	r.check(probe("topic = t, semantics = EXACTLY_ONCE, kafka.config { transaction.timeout.ms = 60000 }"))
 	r.check(probe("topic = absent"))
 	r.expectSaid("topic absent does not exist")
-	r.expectCode(probe("topic = t, partition = 2"), diag.NoSuchTopic, "no partition 2")
-	r.expectCode(probe("topic = t, assign_partitions = [a, b]"), diag.NoSuchTopic, "assign_partitions")
-	r.expectCode(probe("topic = t, semantics = EXACTLY_ONCE"), diag.KafkaRefused, "60000 ms")
+	r.expectCode(probe("topic = t, partition = 2"), codeNoSuchTopic, "no partition 2")
+	r.expectCode(probe("topic = t, assign_partitions = [a, b]"), codeNoSuchTopic, "assign_partitions")
+	r.expectCode(probe("topic = t, semantics = EXACTLY_ONCE"), codeKafkaRefused, "60000 ms")
 	topics, err := r.Admin.ListTopics(t.Context())
 	r.check(err)
 	r.expect(topics.Names(), "t")
@@ -50,6 +50,6 @@ func TestTheRightsThatTheNotesListAreEnough(t *testing.T) {
 	r.check(e.open(attempt(2, nil, pending)).Commit(t.Context(), pending))
 	r.expect(r.batch("%s", as("reader")), "0,v0", "1,v1")
 
-	r.expectCode(r.outlet(pairs, numbered(1), "%s", as("reader")).deliver(), diag.KafkaRefused, "AUTHORIZATION_FAILED")
-	r.expectCode(r.outlet(pairs, numbered(1), "semantics = EXACTLY_ONCE, %s", as("writer")).sink.(*sink).Probe(t.Context()), diag.KafkaRefused, "GROUP_AUTHORIZATION_FAILED")
+	r.expectCode(r.outlet(pairs, numbered(1), "%s", as("reader")).deliver(), codeKafkaRefused, "AUTHORIZATION_FAILED")
+	r.expectCode(r.outlet(pairs, numbered(1), "semantics = EXACTLY_ONCE, %s", as("writer")).sink.(*sink).Probe(t.Context()), codeKafkaRefused, "GROUP_AUTHORIZATION_FAILED")
 }

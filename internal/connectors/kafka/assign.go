@@ -72,7 +72,7 @@ func (r *reader) assign(ctx context.Context, cursors []*cursor) error {
 
 // await lets an endless job outlive a topic that only a pattern took.
 func (r *reader) await(c *cursor) error {
-	gone := diag.NoSuchTopic.Errorf("%s no longer exists; it was read up to offset %d", c.partition, c.at.Next)
+	gone := codeNoSuchTopic.Errorf("%s no longer exists; it was read up to offset %d", c.partition, c.at.Next)
 	if c.bounded() || slices.ContainsFunc(r.takers(c.Topic), func(t *subscription) bool { return !t.isPattern }) {
 		return diag.Transient(gone.Fix("create the topic again, or restore the job without it")) // a broker that has just started may not know it yet
 	}
@@ -89,15 +89,15 @@ func (r *reader) checkRange(c *cursor, topicID string, first, last int64) error 
 	next, allowed := first, r.reset == earliest || r.looking
 	switch {
 	case c.replacedBy(topicID):
-		lost = diag.OffsetsLost.Errorf("topic %s was deleted and created again; %s was read up to offset %d", c.Topic, c.partition, c.at.Next)
+		lost = codeOffsetsLost.Errorf("topic %s was deleted and created again; %s was read up to offset %d", c.Topic, c.partition, c.at.Next)
 	case c.at.Next > last:
-		lost = diag.OffsetsLost.Errorf("%s ends at offset %d, and the job is at %d", c.partition, last, c.at.Next)
+		lost = codeOffsetsLost.Errorf("%s ends at offset %d, and the job is at %d", c.partition, last, c.at.Next)
 	case c.finished():
 	case c.at.Next < first:
 		allowed = allowed || c.Oldest && c.at.Next == c.Start
-		lost = diag.OffsetsLost.Errorf("%s starts at offset %d, and the job is at %d: up to %d messages were removed unread", c.partition, first, c.at.Next, first-c.at.Next)
+		lost = codeOffsetsLost.Errorf("%s starts at offset %d, and the job is at %d: up to %d messages were removed unread", c.partition, first, c.at.Next, first-c.at.Next)
 	case c.End > last:
-		lost, next = diag.OffsetsLost.Errorf("%s ends at offset %d, and ended at %d when the job began", c.partition, last, c.End), c.at.Next
+		lost, next = codeOffsetsLost.Errorf("%s ends at offset %d, and ended at %d when the job began", c.partition, last, c.End), c.at.Next
 	}
 	if lost != nil {
 		if lost.Warning = allowed; !lost.Warning {

@@ -37,7 +37,7 @@ func newCommitter(commit func(context.Context, string, map[partition]int64) erro
 	go func() {
 		defer close(m.done)
 		if err := diag.Guard(m.run); err != nil {
-			diag.Log(log, diag.GroupNotUpdated.Warnf("%w", err))
+			diag.Log(log, codeGroupNotUpdated.Warnf("%w", err))
 		}
 	}()
 	return m
@@ -88,7 +88,7 @@ func (m *committer) run() error {
 		if err == nil {
 			clear(unsent)
 		} else if !failing {
-			diag.Log(m.log, diag.GroupNotUpdated.Warnf("the offsets of group %s are behind: %v", m.group, err))
+			diag.Log(m.log, codeGroupNotUpdated.Warnf("the offsets of group %s are behind: %v", m.group, err))
 		}
 		failing = err != nil
 	}

@@ -8,7 +8,6 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"reflect"
 	"strings"
 	"testing"
 
@@ -176,27 +175,4 @@ func FuzzAnyLoginSurvivesJAASQuoting(f *testing.F) {
 			t.Errorf("got %+v, %v", got, err)
 		}
 	})
-}
-
-func checkStored[T stored](t *testing.T, text string, want T) {
-	t.Helper()
-	if got, err := decode[T]([]byte(text)); err != nil || !reflect.DeepEqual(got, want) {
-		t.Errorf("%s gave %+v, %v", text, got, err)
-	}
-	if _, err := decode[T]([]byte(strings.Replace(text, `"v":1`, `"v":99`, 1))); err == nil || diag.From(err, nil).Code != diag.LedgerTooNew {
-		t.Errorf("a newer %T gave %v", want, err)
-	}
-	if _, err := decode[T]([]byte(text[1:])); err == nil {
-		t.Errorf("a damaged %T was read", want)
-	}
-}
-
-func TestStoredValuesOfVersion1StillOpen(t *testing.T) {
-	one := version{1}
-	checkStored(t, `{"v":1,"partitions":{"a":[0,1]},"asked":["a","~b.*"]}`, discovered{one, map[string][]int32{"a": {0, 1}}, []string{"a", "~b.*"}})
-	checkStored(t, `{"v":1,"topic":"a","partition":1,"topic_id":"x","start":2,"end":-1,"oldest":true}`, span{one, partition{"a", 1}, "x", 2, noEnd, true})
-	checkStored(t, `{"v":1,"next":5,"epoch":2,"topic_id":"x"}`, position{one, 5, 2, "x"})
-	checkStored(t, `{"v":1,"life":"ab","generation":1,"attempt":2,"checkpoint":3}`, mark{one, "ab", 1, 2, 3})
-	checkStored(t, `{"v":1,"life":"ab","generation":1,"attempt":2,"checkpoint":3,"id":"p","prepared":4}`, token{mark{one, "ab", 1, 2, 3}, "p", 4, ""})
-	checkStored(t, `{"v":1,"life":"ab","generation":1,"attempt":2,"checkpoint":3,"id":"p","prepared":4,"home":"a"}`, token{mark{one, "ab", 1, 2, 3}, "p", 4, "a"})
 }

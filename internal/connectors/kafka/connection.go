@@ -124,7 +124,7 @@ func (c *connection) explain(what string, err error) error {
 		return err
 	}
 	failed := diag.ConnectFailed.Errorf("%s at %s: %w", what, strings.Join(c.servers, ","), err)
-	refused := diag.KafkaRefused.Errorf("%s: %w", what, err)
+	refused := codeKafkaRefused.Errorf("%s: %w", what, err)
 	_, untrusted := errors.AsType[*tls.CertificateVerificationError](err)
 	_, notTLS := errors.AsType[tls.RecordHeaderError](err)
 	_, hungUp := errors.AsType[*kgo.ErrFirstReadEOF](err)
@@ -147,7 +147,7 @@ func (c *connection) explain(what string, err error) error {
 	case !answered:
 		return diag.Transient(failed.Fix("check bootstrap.servers, and that the addresses which the brokers advertise can be reached from here"))
 	case isAny(err, kerr.UnknownTopicOrPartition, kerr.UnknownTopicID):
-		return diag.Transient(diag.NoSuchTopic.Errorf("%s: %w", what, err))
+		return diag.Transient(codeNoSuchTopic.Errorf("%s: %w", what, err))
 	case isAny(err, kerr.TopicAuthorizationFailed, kerr.GroupAuthorizationFailed, kerr.TransactionalIDAuthorizationFailed, kerr.ClusterAuthorizationFailed):
 		return refused.Fix("grant the rights that `culvert plugins Kafka` lists")
 	case isAny(err, kerr.MessageTooLarge, kerr.RecordListTooLarge):

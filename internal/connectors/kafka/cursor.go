@@ -37,7 +37,7 @@ func (c *cursor) pass(chunk connector.Chunk) error {
 	if c.send == nil {
 		return errAbandoned
 	}
-	chunk.Position, chunk.Progress = encode(c.at), max(0, min(c.at.Next, c.End)-c.Start)
+	chunk.Position, chunk.Progress = storedPosition.Encode(c.at), max(0, min(c.at.Next, c.End)-c.Start)
 	return c.send(chunk)
 }
 

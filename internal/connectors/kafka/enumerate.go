@@ -11,7 +11,7 @@ import (
 )
 
 func (s *source) Enumerate(ctx context.Context, pool connector.Pool) error {
-	state, err := decode[discovered](pool.State())
+	state, err := storedState.Decode(pool.State())
 	if err != nil {
 		return err
 	}
@@ -22,7 +22,7 @@ func (s *source) Enumerate(ctx context.Context, pool connector.Pool) error {
 	defer c.Close()
 	f := s.newFinder(c, state)
 	// A batch job reads what there was when it first started.
-	if s.endless || state.V == 0 {
+	if s.endless || state.Partitions == nil {
 		if err := f.addTo(ctx, pool); err != nil {
 			return err
 		}
@@ -87,7 +87,7 @@ func (f *finder) addTo(ctx context.Context, pool connector.Pool) error {
 	if err != nil {
 		return err
 	}
-	next := discovered{version: current, Partitions: map[string][]int32{}}
+	next := discovered{Partitions: map[string][]int32{}}
 	maps.Copy(next.Partitions, f.state.Partitions)
 	for _, t := range f.subscriptions {
 		if next.Asked = append(next.Asked, t.names...); t.pattern != nil {
@@ -100,9 +100,9 @@ func (f *finder) addTo(ctx context.Context, pool connector.Pool) error {
 	splits := make([]connector.Split, len(spans))
 	for i, s := range spans {
 		next.Partitions[s.Topic] = append(slices.Clip(next.Partitions[s.Topic]), s.Number)
-		splits[i] = connector.Split{ID: s.String(), Spec: encode(s), Size: max(0, s.End-s.Start), Unbounded: f.endless}
+		splits[i] = connector.Split{ID: s.String(), Spec: storedSpan.Encode(s), Size: max(0, s.End-s.Start), Unbounded: f.endless}
 	}
-	if err := pool.Add(ctx, encode(next), splits...); err != nil {
+	if err := pool.Add(ctx, storedState.Encode(next), splits...); err != nil {
 		return err
 	}
 	f.state = next
@@ -126,7 +126,7 @@ func (f *finder) find(ctx context.Context) ([]span, error) {
 			switch p := (partition{name, number}); {
 			case slices.Contains(f.state.Partitions[name], number):
 			case f.ignoreLeaderless && topics[name].leaders[number] < 0:
-				f.warnOnce(diag.MessagesPassedOver.Warnf("%s has no leader, and ignore_no_leader_partition leaves it out", p))
+				f.warnOnce(codeMessagesPassedOver.Warnf("%s has no leader, and ignore_no_leader_partition leaves it out", p))
 			default:
 				fresh[takers[0]] = append(fresh[takers[0]], p)
 			}
@@ -170,7 +170,7 @@ func (f *finder) subscribed(ctx context.Context) (map[string]topicInfo, error) {
 		}
 	}
 	if f.endless && !f.discovers() && len(topics)+len(f.state.Partitions) == 0 {
-		return nil, diag.NoSuchTopic.Errorf("there is no topic to follow").Fix("check the pattern, or set partition-discovery.interval-millis to wait for one")
+		return nil, codeNoSuchTopic.Errorf("there is no topic to follow").Fix("check the pattern, or set partition-discovery.interval-millis to wait for one")
 	}
 	return topics, nil
 }
@@ -179,7 +179,7 @@ func (f *finder) subscribed(ctx context.Context) (map[string]topicInfo, error) {
 func (f *finder) checkPresent(t *subscription, topics map[string]topicInfo) error {
 	for _, name := range t.names {
 		if _, exists := topics[name]; !exists && f.state.Partitions[name] == nil {
-			missing := diag.NoSuchTopic.Errorf("topic %s does not exist", name)
+			missing := codeNoSuchTopic.Errorf("topic %s does not exist", name)
 			if missing.Warning = f.discovers(); !missing.Warning {
 				return missing.Fix("check its name; a streaming job with partition-discovery.interval-millis waits for it")
 			}
@@ -187,11 +187,11 @@ func (f *finder) checkPresent(t *subscription, topics map[string]topicInfo) erro
 		}
 	}
 	if t.pattern != nil && !slices.ContainsFunc(slices.Collect(maps.Keys(topics)), t.takes) {
-		f.warnOnce(diag.NoSuchTopic.Warnf("no topic matches %q", t.topic))
+		f.warnOnce(codeNoSuchTopic.Warnf("no topic matches %q", t.topic))
 	}
 	for p := range t.offsets {
-		if _, exists := topics[p.Topic].leaders[p.Number]; !exists && t.mode == fromOffsets && f.state.V == 0 {
-			return diag.NoSuchTopic.Errorf("start_mode.offsets names %s, which does not exist", p).Fix("partitions count from 0")
+		if _, exists := topics[p.Topic].leaders[p.Number]; !exists && t.mode == fromOffsets && f.state.Partitions == nil {
+			return codeNoSuchTopic.Errorf("start_mode.offsets names %s, which does not exist", p).Fix("partitions count from 0")
 		}
 	}
 	return nil
@@ -230,7 +230,7 @@ func (f *finder) measure(ctx context.Context, t *subscription, partitions []part
 	var passedOver int64
 	spans := make([]span, len(partitions))
 	for i, p := range partitions {
-		s := span{version: current, partition: p, Start: last[p], End: noEnd}
+		s := span{partition: p, Start: last[p], End: noEnd}
 		offset, isChosen := chosen[p]
 		committed, isCommitted := commits[p]
 		// All that a partition holds which came after the job did is new to the job.
@@ -244,7 +244,7 @@ func (f *finder) measure(ctx context.Context, t *subscription, partitions []part
 		case t.mode == fromEarliest, late, f.looking, byGroup && f.reset == earliest:
 			s.Start, s.Oldest = first[p], true
 		case byGroup && f.reset == "none":
-			return nil, diag.OffsetsLost.Errorf("group %s has no offset for %s, and auto.offset.reset is none", f.group, p).Fix("choose another start_mode")
+			return nil, codeOffsetsLost.Errorf("group %s has no offset for %s, and auto.offset.reset is none", f.group, p).Fix("choose another start_mode")
 		case byGroup && f.reset == "":
 			passedOver += last[p] - first[p]
 		}
@@ -257,7 +257,7 @@ func (f *finder) measure(ctx context.Context, t *subscription, partitions []part
 		spans[i] = s
 	}
 	if passedOver > 0 {
-		diag.Log(f.log, diag.MessagesPassedOver.Warnf("group %s has no offsets for %q, so the job starts after the %d that are there", f.group, t.topic, passedOver).
+		diag.Log(f.log, codeMessagesPassedOver.Warnf("group %s has no offsets for %q, so the job starts after the %d that are there", f.group, t.topic, passedOver).
 			Fix("to read them, set start_mode = earliest; to start at the end without this warning, set auto.offset.reset = latest in kafka.config"))
 	}
 	return spans, nil

@@ -180,7 +180,7 @@ func (r *reader) takePartition(ctx context.Context, c *cursor, topicID string, p
 	}
 	if cut, ok := errors.AsType[*kgo.ErrDataLoss](p.Err); ok {
 		// The client has gone back to where the logs part, so nothing that is there is missed.
-		diag.Log(r.env.Log, diag.OffsetsLost.Warnf("%s was cut back from offset %d to %d: the job has read messages that the topic no longer has", c.partition, cut.ConsumedTo, cut.ResetTo).
+		diag.Log(r.env.Log, codeOffsetsLost.Warnf("%s was cut back from offset %d to %d: the job has read messages that the topic no longer has", c.partition, cut.ConsumedTo, cut.ResetTo).
 			Fix("turn unclean.leader.election.enable off for the topic"))
 		c.at.Next, c.at.Epoch = cut.ResetTo, -1
 		return nil

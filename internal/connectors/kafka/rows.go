@@ -107,10 +107,10 @@ func (a *assembler) decode(t *tableReader, record *kgo.Record) {
 	}
 	where := fmt.Sprintf("%s at offset %d", partition{record.Topic, record.Partition}, record.Offset)
 	// A job that has a dead-letter sink keeps there what it skips.
-	if a.source.onError == "fail" || a.env.SetsAside {
+	if a.source.onError == "fail" || a.env.Downstream.SetsAside {
 		a.bad = append(a.bad, connector.BadRecord(t.builder.Table, where, record.Value, err))
 	} else if a.skipped++; a.skipped <= loggedSkips || a.skipped%10_000 == 0 {
-		diag.Log(a.env.Log, diag.MessagesPassedOver.Warnf("format_error_handle_way skips %s (%d so far): %v", where, a.skipped, err))
+		diag.Log(a.env.Log, codeMessagesPassedOver.Warnf("format_error_handle_way skips %s (%d so far): %v", where, a.skipped, err))
 	}
 }
 
@@ -145,6 +145,6 @@ func (a *assembler) flush(c *cursor) error {
 
 func (a *assembler) reportSkipped() {
 	if a.skipped > loggedSkips {
-		diag.Log(a.env.Log, diag.MessagesPassedOver.Warnf("format_error_handle_way skipped %d messages in lane %d", a.skipped, a.env.Lane))
+		diag.Log(a.env.Log, codeMessagesPassedOver.Warnf("format_error_handle_way skipped %d messages in lane %d", a.skipped, a.env.Lane))
 	}
 }

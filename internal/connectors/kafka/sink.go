@@ -98,7 +98,7 @@ func (s *sink) Probe(ctx context.Context) error {
 			return err
 		}
 		if info, exists := topics[config.topic]; !exists {
-			diag.Log(s.log, diag.NoSuchTopic.Warnf("topic %s does not exist, so the job will ask the brokers to create it", config.topic))
+			diag.Log(s.log, codeNoSuchTopic.Warnf("topic %s does not exist, so the job will ask the brokers to create it", config.topic))
 		} else if err := config.checkPartitions(config.topic, len(info.leaders)); err != nil {
 			return err
 		}
@@ -109,7 +109,7 @@ func (s *sink) Probe(ctx context.Context) error {
 		}
 		asked := int64(s.transactionTimeout / time.Millisecond)
 		if most := c.brokerSetting(ctx, "transaction.max.timeout.ms", asked); asked > most {
-			return diag.KafkaRefused.Errorf("the brokers let a transaction last %d ms, and the job asks for %d", most, asked).
+			return codeKafkaRefused.Errorf("the brokers let a transaction last %d ms, and the job asks for %d", most, asked).
 				Fix("set transaction.timeout.ms in kafka.config to at most that")
 		}
 	}
@@ -118,10 +118,10 @@ func (s *sink) Probe(ctx context.Context) error {
 
 func (c *sinkConfig) checkPartitions(topic string, n int) error {
 	if c.partition >= n {
-		return diag.NoSuchTopic.Errorf("topic %s has %d partitions, so it has no partition %d", topic, n, c.partition).Fix("partitions count from 0")
+		return codeNoSuchTopic.Errorf("topic %s has %d partitions, so it has no partition %d", topic, n, c.partition).Fix("partitions count from 0")
 	}
 	if len(c.assign) >= n {
-		return diag.NoSuchTopic.Errorf("topic %s has %d partitions, and assign_partitions needs more than %d", topic, n, len(c.assign)).
+		return codeNoSuchTopic.Errorf("topic %s has %d partitions, and assign_partitions needs more than %d", topic, n, len(c.assign)).
 			Fix("leave a partition for the messages that contain none of the texts")
 	}
 	return nil

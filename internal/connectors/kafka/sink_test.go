@@ -198,7 +198,7 @@ func TestADeliveryThatFailsFailsTheCheckpoint(t *testing.T) {
 
 	r.Fake.Fault(kfake.Fault{Keys: produce, Err: kerr.TopicAuthorizationFailed})
 	err := r.outlet(pairs, numbered(2), "topic = %s", topic).deliver()
-	if r.expectCode(err, diag.KafkaRefused, topic); diag.IsTransient(err) {
+	if r.expectCode(err, codeKafkaRefused, topic); diag.IsTransient(err) {
 		t.Error("a refusal is retried")
 	}
 	r.Fake.Fault(kfake.Fault{Keys: produce, Err: kerr.NotEnoughReplicas, Count: -1})
@@ -206,6 +206,6 @@ func TestADeliveryThatFailsFailsTheCheckpoint(t *testing.T) {
 	if r.expectCode(err, diag.ConnectFailed, "delivery.timeout.ms"); !diag.IsTransient(err) {
 		t.Error("an outage is not retried")
 	}
-	r.expectCode(r.outlet(pairs, numbered(1), "topic = %s, partition = 1", topic).deliver(), diag.NoSuchTopic, "no partition 1")
-	r.expectCode(r.outlet(pairs, numbered(1), "topic = absent").deliver(), diag.NoSuchTopic, "did not create")
+	r.expectCode(r.outlet(pairs, numbered(1), "topic = %s, partition = 1", topic).deliver(), codeNoSuchTopic, "no partition 1")
+	r.expectCode(r.outlet(pairs, numbered(1), "topic = absent").deliver(), codeNoSuchTopic, "did not create")
 }

@@ -19,7 +19,6 @@ import (
 
 	"github.com/culvert-sync/culvert/internal/connector"
 	"github.com/culvert-sync/culvert/internal/connectors/assert"
-	"github.com/culvert-sync/culvert/internal/diag"
 	"github.com/culvert-sync/culvert/internal/table"
 	"github.com/culvert-sync/culvert/internal/testkit/jobtest"
 	"github.com/culvert-sync/culvert/internal/testkit/kafkatest"
@@ -60,10 +59,10 @@ func TestEachStartModeStartsWhereItSays(t *testing.T) {
 		}
 	}
 	r.expectSaid("starts after the 3 that are there")
-	r.expectCode(r.newFlow().readAll(r.source("", "topic = %s, consumer.group = %s, kafka.config { auto.offset.reset = none }", topic, group)), diag.OffsetsLost, topic+"-1")
-	r.expectCode(r.newFlow().readAll(r.source("", `topic = %s, start_mode = specific_offsets, start_mode.offsets { "%[1]s-1" = 9 }`, topic)), diag.OffsetsLost, "ends at offset 3")
-	r.expectCode(r.newFlow().readAll(r.source("", `topic = %s, start_mode = specific_offsets, start_mode.offsets { "%[1]s-2" = 0 }`, topic)), diag.NoSuchTopic, topic+"-2")
-	r.expectCode(r.source("", "topic = %s-absent", topic).Probe(t.Context()), diag.NoSuchTopic, "-absent")
+	r.expectCode(r.newFlow().readAll(r.source("", "topic = %s, consumer.group = %s, kafka.config { auto.offset.reset = none }", topic, group)), codeOffsetsLost, topic+"-1")
+	r.expectCode(r.newFlow().readAll(r.source("", `topic = %s, start_mode = specific_offsets, start_mode.offsets { "%[1]s-1" = 9 }`, topic)), codeOffsetsLost, "ends at offset 3")
+	r.expectCode(r.newFlow().readAll(r.source("", `topic = %s, start_mode = specific_offsets, start_mode.offsets { "%[1]s-2" = 0 }`, topic)), codeNoSuchTopic, topic+"-2")
+	r.expectCode(r.source("", "topic = %s-absent", topic).Probe(t.Context()), codeNoSuchTopic, "-absent")
 }
 
 func TestBatchReadEndsAtATransactionMarkerAndLeavesOutAbortedMessages(t *testing.T) {
@@ -157,7 +156,7 @@ func TestMessagesRemovedUnreadStopTheJobUnlessItAsksToGoOn(t *testing.T) {
 	r.Send(topic, 0, "b", "c", "d")
 	r.trim(topic, 3)
 	failed, stop := f.follow(r.source(streaming, "topic = %s, start_mode = earliest", topic))
-	r.expectCode(<-failed, diag.OffsetsLost, "up to 2 messages were removed unread")
+	r.expectCode(<-failed, codeOffsetsLost, "up to 2 messages were removed unread")
 	stop()
 	f.follow(r.source(streaming, "topic = %s, start_mode = latest, kafka.config { auto.offset.reset = earliest }", topic))
 	f.await(1, "a", "d")
@@ -187,7 +186,7 @@ func TestRetentionThatOvertakesARunningReaderIsNoticed(t *testing.T) {
 	r.Send(topic, 0, "b", "c")
 	r.trim(topic, 2)
 	outage.Remove()
-	r.expectCode(<-failed, diag.OffsetsLost, "up to 1 messages")
+	r.expectCode(<-failed, codeOffsetsLost, "up to 1 messages")
 }
 
 func TestARecreatedTopicIsNeverTakenForTheOldOne(t *testing.T) {
@@ -206,7 +205,7 @@ func TestARecreatedTopicIsNeverTakenForTheOldOne(t *testing.T) {
 			if !running {
 				failed, stop = f.follow(r.source(streaming, options, topic, ""))
 			}
-			r.expectCode(<-failed, diag.OffsetsLost, "created again")
+			r.expectCode(<-failed, codeOffsetsLost, "created again")
 			stop()
 			f.follow(r.source(streaming, options, topic, "auto.offset.reset = earliest"))
 			f.await(1, "old", "new 0", "new 1")
@@ -229,7 +228,7 @@ func TestADeletedTopicStopsOnlyAJobThatNamesIt(t *testing.T) {
 	r.eventually("the loss was logged", func() bool { return r.said(gone + "-0 no longer exists") })
 	stop()
 	failed, stop := f.follow(r.source(streaming, `topic = "%s, %s"`, kept, gone))
-	r.expectCode(<-failed, diag.NoSuchTopic, gone)
+	r.expectCode(<-failed, codeNoSuchTopic, gone)
 	stop()
 	r.Send(kept, 0, "b")
 	f.follow(r.source(streaming, "topic = %s", kept))
@@ -239,7 +238,7 @@ func TestADeletedTopicStopsOnlyAJobThatNamesIt(t *testing.T) {
 func TestPartitionsAndTopicsThatComeLaterAreReadFromTheirStart(t *testing.T) {
 	r := newRig(t)
 	name, f := kafkatest.Name(), r.newFlow()
-	r.expectCode(r.source(streaming, "topic = %s, pattern = true", name).Probe(t.Context()), diag.NoSuchTopic, "no topic to follow")
+	r.expectCode(r.source(streaming, "topic = %s, pattern = true", name).Probe(t.Context()), codeNoSuchTopic, "no topic to follow")
 	first := r.Create(name+"-1", 1)
 	r.Send(first, 0, "before the job")
 	r.Send(r.Create(name+"-1-other", 1), 0, "matches only in part")
@@ -350,7 +349,7 @@ func TestTheOffsetOfAnIdlePartitionIsRenewedBeforeItExpires(t *testing.T) {
 			}
 			return nil
 		}, "g", slog.Default())
-		if err := group.note(connector.Split{Spec: encode(span{version: current, partition: idle, Start: 7})}); err != nil {
+		if err := group.note(connector.Split{Spec: storedSpan.Encode(span{partition: idle, Start: 7})}); err != nil {
 			t.Fatal(err)
 		}
 		time.Sleep(10 * shortestRetention)

@@ -1,25 +1,21 @@
 package kafka
 
 import (
-	"encoding/json"
-
 	"github.com/culvert-sync/culvert/internal/connector"
-	"github.com/culvert-sync/culvert/internal/diag"
+	"github.com/culvert-sync/culvert/internal/connector/stored"
 )
 
-// storedVersion is the version of all that the connector keeps in the ledger and in Kafka.
-const storedVersion = 1
+// All that the connector keeps in the ledger, and its marker in Kafka.
+var (
+	storedState    = stored.Format[discovered]{Name: "state", Version: 1}
+	storedSpan     = stored.Format[span]{Name: "split", Version: 1}
+	storedPosition = stored.Format[position]{Name: "position", Version: 1}
+	storedMark     = stored.Format[mark]{Name: "marker", Version: 1}
+	storedToken    = stored.Format[token]{Name: "token", Version: 1}
+)
 
-// version leads each stored value.
-type version struct {
-	V int `json:"v"`
-}
-
-var current = version{storedVersion}
-
-// discovered is the enumerator's state.
+// discovered is the enumerator's state. Partitions is nil until it has first been stored.
 type discovered struct {
-	version
 	// Partitions have splits, by topic.
 	Partitions map[string][]int32 `json:"partitions"`
 	// Asked holds the names and patterns that have been looked for.
@@ -31,7 +27,6 @@ const noEnd = -1
 
 // span is a split: a partition, and the offsets to read.
 type span struct {
-	version
 	partition
 	TopicID string `json:"topic_id,omitempty"`
 	Start   int64  `json:"start"`
@@ -42,7 +37,6 @@ type span struct {
 
 // position is where a split goes on.
 type position struct {
-	version
 	Next int64 `json:"next"`
 	// Epoch is the leader's when it wrote the message before Next, or -1. It lets a
 	// broker tell whether the log was cut back since.
@@ -52,7 +46,6 @@ type position struct {
 
 // mark names one transaction of a lane. It is the note of the offset that the transaction commits.
 type mark struct {
-	version
 	Life       string `json:"life"` // the job's incarnation
 	Generation int64  `json:"generation"`
 	Attempt    int64  `json:"attempt"`
@@ -74,36 +67,12 @@ type token struct {
 	Home string `json:"home,omitempty"`
 }
 
-type stored interface {
-	discovered | span | position | mark | token
-}
-
-func encode[T stored](value T) []byte {
-	data, _ := json.Marshal(value) // none of the types can fail
-	return data
-}
-
-// decode reads a stored value. No data gives the zero value.
-func decode[T stored](data []byte) (value T, err error) {
-	if len(data) == 0 {
-		return value, nil
-	}
-	var v version
-	if err = json.Unmarshal(data, &v); err == nil && v.V > storedVersion {
-		return value, diag.LedgerTooNew.Errorf("the job's Kafka state has version %d, and this release knows up to %d", v.V, storedVersion)
-	}
-	if err = json.Unmarshal(data, &value); err != nil || v.V < 1 {
-		return value, diag.LedgerFailed.Errorf("the job's Kafka state is damaged: %.200q", data)
-	}
-	return value, nil
-}
-
 // place returns a split's span, and where in it to go on.
 func place(split connector.Split) (span, position, error) {
-	s, err := decode[span](split.Spec)
-	if err != nil || len(split.Position) == 0 {
-		return s, position{current, s.Start, -1, s.TopicID}, err
+	s, err := storedSpan.Decode(split.Spec)
+	if err != nil {
+		return s, position{}, err
 	}
-	at, err := decode[position](split.Position)
+	at, err := storedPosition.DecodeOr(split.Position, position{s.Start, -1, s.TopicID})
 	return s, at, err
 }

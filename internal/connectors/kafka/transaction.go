@@ -49,7 +49,7 @@ func openTransaction(ctx context.Context, c *client, id string, lane connector.L
 	if t.producer, t.epoch, err = c.fence(ctx, id); err != nil {
 		return nil, err
 	}
-	pending, err := decode[token](lane.Pending)
+	pending, err := storedToken.Decode(lane.Pending)
 	if err != nil {
 		return nil, err
 	}
@@ -66,9 +66,9 @@ func openTransaction(ctx context.Context, c *client, id string, lane connector.L
 
 // judge compares the lane's marker with the last commit that its ledger knows of.
 func (t *transaction) judge(last *mark) *diag.Error {
-	settled, err := decode[token](t.lane.Settled)
+	settled, err := storedToken.Decode(t.lane.Settled)
 	if err != nil {
-		return diag.From(err, diag.LedgerFailed)
+		return diag.From(err, diag.StateDamaged)
 	}
 	if settled.ID != t.id {
 		settled = token{} // transaction_prefix has changed
@@ -76,7 +76,7 @@ func (t *transaction) judge(last *mark) *diag.Error {
 	job := t.lane.Job
 	switch {
 	case last == nil:
-		if settled.V > 0 && time.Since(time.Unix(settled.Prepared, 0)) < shortestRetention {
+		if settled.ID != "" && time.Since(time.Unix(settled.Prepared, 0)) < shortestRetention {
 			return diag.TargetBehind.Warnf("the marker of checkpoint %d is gone from group %s", settled.Checkpoint, t.id).
 				Fix("if its topic was deleted, or these are other brokers, the messages sent so far are not there")
 		}
@@ -111,11 +111,11 @@ func (t *transaction) prepare(ctx context.Context, checkpoint int64) (connector.
 	if t == nil || !t.open {
 		return nil, nil
 	}
-	m := mark{current, t.lane.Job.Incarnation, t.lane.Epoch.Generation, t.lane.Epoch.Attempt, checkpoint}
+	m := mark{t.lane.Job.Incarnation, t.lane.Epoch.Generation, t.lane.Epoch.Attempt, checkpoint}
 	add := kmsg.NewPtrAddOffsetsToTxnRequest()
 	add.TransactionalID, add.Group, add.ProducerID, add.ProducerEpoch = t.id, t.id, t.producer, t.epoch
 	offset := kmsg.NewTxnOffsetCommitRequestTopicPartition()
-	offset.Offset, offset.Metadata = checkpoint, new(string(encode(m)))
+	offset.Offset, offset.Metadata = checkpoint, new(string(storedMark.Encode(m)))
 	put := kmsg.NewPtrTxnOffsetCommitRequest()
 	put.TransactionalID, put.Group, put.ProducerID, put.ProducerEpoch = t.id, t.id, t.producer, t.epoch
 	put.Topics = []kmsg.TxnOffsetCommitRequestTopic{{Topic: t.home, Partitions: []kmsg.TxnOffsetCommitRequestTopicPartition{offset}}}
@@ -139,7 +139,7 @@ func (t *transaction) prepare(ctx context.Context, checkpoint int64) (connector.
 	if err != nil {
 		return nil, err
 	}
-	return encode(token{m, t.id, time.Now().Unix(), t.home}), nil
+	return storedToken.Encode(token{m, t.id, time.Now().Unix(), t.home}), nil
 }
 
 func (t *transaction) commit(ctx context.Context) error {
@@ -179,7 +179,7 @@ func (c *client) marker(ctx context.Context, group string) (*mark, string, error
 func markerIn(commits map[partition]commit, err error) (*mark, string, error) {
 	for at, commit := range commits {
 		if commit.note != "" && err == nil {
-			m, err := decode[mark]([]byte(commit.note))
+			m, err := storedMark.Decode([]byte(commit.note))
 			return &m, at.Topic, err
 		}
 	}
@@ -199,7 +199,7 @@ func (c *client) outcome(ctx context.Context, t token) error {
 		return err
 	case last == nil:
 		if age := time.Since(time.Unix(t.Prepared, 0)); age >= c.offsetRetention(ctx) {
-			return diag.TransactionUnknown.Errorf("the transaction of checkpoint %d ended %s ago, and its marker in group %s may have expired", t.Checkpoint, age.Round(time.Hour), t.ID)
+			return codeTransactionUnknown.Errorf("the transaction of checkpoint %d ended %s ago, and its marker in group %s may have expired", t.Checkpoint, age.Round(time.Hour), t.ID)
 		}
 	case *last == t.mark:
 		return nil

@@ -118,13 +118,13 @@ func TestATransactionThatTimedOutIsRolledBackWhole(t *testing.T) {
 			err = w.Commit(t.Context(), token)
 		}
 	}
-	if !diag.IsTransient(err) || diag.From(err, nil).Code != diag.KafkaRefused {
+	if !diag.IsTransient(err) || diag.From(err, nil).Code != codeKafkaRefused {
 		t.Errorf("got %v", err)
 	}
 	e.open(attempt(2, nil, nil))
 	e.expect(e.Values(e.topic))
 	_, err = e.exact("kafka.config { transaction.timeout.ms = 99000000 }").tryOpen(attempt(1, nil, nil))
-	e.expectCode(err, diag.KafkaRefused, "INVALID_TRANSACTION_TIMEOUT")
+	e.expectCode(err, codeKafkaRefused, "INVALID_TRANSACTION_TIMEOUT")
 }
 
 func TestRecoveryWaitsForAMarkerThatIsStillBeingWritten(t *testing.T) {
@@ -151,15 +151,15 @@ func TestAPendingTransactionIsResolvedAfterTheOptionsChange(t *testing.T) {
 func TestAMarkerThatIsBehindOrMayHaveExpiredStopsTheJob(t *testing.T) {
 	r := newRig(t)
 	e := r.exact("")
-	settled, err := decode[token](e.commit(e.open(attempt(1, nil, nil)), 1))
+	settled, err := storedToken.Decode(e.commit(e.open(attempt(1, nil, nil)), 1))
 	r.check(err)
 	settled.Checkpoint++
-	_, err = e.tryOpen(attempt(2, encode(settled), nil))
+	_, err = e.tryOpen(attempt(2, storedToken.Encode(settled), nil))
 	r.expectCode(err, diag.TargetBehind, "committed 2")
 
 	settled.ID, settled.Prepared = kafkatest.Name(), time.Now().AddDate(0, -2, 0).Unix()
-	old := encode(settled)
-	r.expectCode(e.open(attempt(2, nil, old)).Commit(t.Context(), old), diag.TransactionUnknown, "expired")
+	old := storedToken.Encode(settled)
+	r.expectCode(e.open(attempt(2, nil, old)).Commit(t.Context(), old), codeTransactionUnknown, "expired")
 	e.expectRolledBack(r.outlet(pairs, numbered(1), "topic = %s", e.topic).open(attempt(3, nil, old)), old)
 	r.expectSaid("may be repeated")
 }

@@ -87,8 +87,8 @@ func (w *writer) target(ctx context.Context, name string) (*target, error) {
 	}
 	topics, err := w.client.topics(ctx, []string{name}, true)
 	if err != nil {
-		if diag.From(err, nil).Code == diag.NoSuchTopic {
-			err = diag.NoSuchTopic.Errorf("topic %s does not exist, and the brokers did not create it", name).Fix("create it, and resume the job")
+		if diag.From(err, nil).Code == codeNoSuchTopic {
+			err = codeNoSuchTopic.Errorf("topic %s does not exist, and the brokers did not create it", name).Fix("create it, and resume the job")
 		}
 		return nil, err
 	}
@@ -213,7 +213,7 @@ func (w *writer) Prepare(ctx context.Context, checkpoint int64) (connector.Token
 
 // Commit implements [connector.Transactor].
 func (w *writer) Commit(ctx context.Context, data connector.Token) error {
-	t, err := decode[token](data)
+	t, err := storedToken.Decode(data)
 	if err != nil {
 		return err
 	}
@@ -232,8 +232,8 @@ func (w *writer) Commit(ctx context.Context, data connector.Token) error {
 		}
 	}
 	err = c.outcome(ctx, t)
-	if err != nil && w.txn == nil && diag.From(err, nil).Code == diag.TransactionUnknown {
-		diag.Log(w.log, diag.TransactionUnknown.Warnf("the messages of checkpoint %d are sent again, and may be repeated", t.Checkpoint).Fix("set semantics back once the job has gone on"))
+	if err != nil && w.txn == nil && diag.From(err, nil).Code == codeTransactionUnknown {
+		diag.Log(w.log, codeTransactionUnknown.Warnf("the messages of checkpoint %d are sent again, and may be repeated", t.Checkpoint).Fix("set semantics back once the job has gone on"))
 		return connector.ErrRolledBack
 	}
 	return err

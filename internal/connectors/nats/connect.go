@@ -209,13 +209,13 @@ func (l *link) failure(ctx context.Context, what string, err error) error {
 	}
 	switch {
 	case errors.Is(err, jetstream.ErrStreamNotFound), errors.Is(err, jetstream.ErrJetStreamNotEnabled), errors.Is(err, jetstream.ErrJetStreamNotEnabledForAccount):
-		return diag.NoSuchStream.Errorf("%s: %w", what, err)
+		return codeNoSuchStream.Errorf("%s: %w", what, err)
 	case errors.Is(err, nats.ErrNoResponders):
-		return diag.Transient(diag.NoSuchStream.Errorf("%s: JetStream does not answer: it is turned off, or is starting", what))
+		return diag.Transient(codeNoSuchStream.Errorf("%s: JetStream does not answer: it is turned off, or is starting", what))
 	case errors.Is(err, nats.ErrPermissionViolation), answered && refusal.Code != 503 && refusal.Code != 429 && !errors.Is(err, jetstream.ErrConsumerNotFound):
-		return diag.StreamRefused.Errorf("%s: %w", what, err)
+		return codeStreamRefused.Errorf("%s: %w", what, err)
 	case answered: // a full stream, or a cluster without a leader
-		return diag.Transient(diag.StreamRefused.Errorf("%s: %w", what, err))
+		return diag.Transient(codeStreamRefused.Errorf("%s: %w", what, err))
 	}
 	return diag.Transient(diag.ConnectFailed.Errorf("%s: %w", what, err))
 }

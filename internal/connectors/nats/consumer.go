@@ -11,8 +11,6 @@ import (
 
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
-
-	"github.com/culvert-sync/culvert/internal/diag"
 )
 
 func (l *link) streamInfo(ctx context.Context, name string) (*jetstream.StreamInfo, error) {
@@ -131,7 +129,7 @@ func (p *puller) pull(ctx context.Context, most, bytes int, wait time.Duration) 
 		case status == "404", status == "408", len(p.got) > 0:
 			return p.got, nil
 		case full:
-			return nil, diag.StreamRefused.Errorf("%s: the next message is larger than the server's max_payload or the consumer's max_bytes", what).Fix("raise that limit")
+			return nil, codeStreamRefused.Errorf("%s: the next message is larger than the server's max_payload or the consumer's max_bytes", what).Fix("raise that limit")
 		default:
 			err = fmt.Errorf("consumer %s answers %s %s", p.consumer.Name, status, why)
 		}

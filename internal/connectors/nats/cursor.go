@@ -197,11 +197,8 @@ func (c *cursor) report(lag time.Duration) {
 }
 
 func (c *cursor) emit(lag time.Duration, hurry bool) error {
-	if decoder := c.rows.decoder; decoder != nil {
-		decoder.LogDoubts(c.env.Log)
-	}
-	chunk := c.rows.chunk()
-	chunk.Position, chunk.Hurry = store(c.at), hurry
+	chunk := c.rows.Chunk(storedPosition.Encode(c.at))
+	chunk.Hurry = hurry
 	if start := c.spec.Start.Next; !c.bounded {
 		c.report(lag)
 	} else if reached := min(c.at.Next, c.spec.End+1); reached > start {
@@ -219,12 +216,12 @@ func (c *cursor) checkRetention(ctx context.Context) (err error) {
 	state, name, next := c.seen.State, c.spec.Stream, c.at.Next
 	switch {
 	case state.LastSeq+1 < next, state.Msgs > 0 && state.FirstSeq < next && nanos(state.FirstTime) > c.at.Time:
-		problem = diag.StreamOvertook.Errorf("stream %s was made anew, or restored, after the job had read it up to sequence %d", name, next-1)
+		problem = codeStreamOvertook.Errorf("stream %s was made anew, or restored, after the job had read it up to sequence %d", name, next-1)
 		c.at = position{}
 	case state.FirstSeq <= next || c.seen.Config.Retention != jetstream.LimitsPolicy:
 		return nil
 	default:
-		problem = diag.StreamOvertook.Errorf("stream %s has removed the sequences %d to %d, which the job has not read", name, next, state.FirstSeq-1)
+		problem = codeStreamOvertook.Errorf("stream %s has removed the sequences %d to %d, which the job has not read", name, next, state.FirstSeq-1)
 	}
 	if c.onLoss == "fail" {
 		return problem

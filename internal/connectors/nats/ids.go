@@ -27,10 +27,7 @@ func newIDs(sink int, lane connector.Lane) (_ *ids, err error) {
 	if len(token) == 0 {
 		token = lane.Settled
 	}
-	if len(token) > 0 {
-		n.sent, err = load[sent](token)
-	}
-	if n.sent == nil {
+	if n.sent, err = storedToken.Decode(token); n.sent == nil {
 		n.sent = sent{}
 	}
 	return n, err
@@ -60,5 +57,5 @@ func (n *ids) token() connector.Token {
 		return nil
 	}
 	n.moved = false
-	return store(n.sent)
+	return storedToken.Encode(n.sent)
 }

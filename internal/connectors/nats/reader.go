@@ -26,19 +26,17 @@ func (s *source) Open(_ context.Context, env connector.ReaderEnv) (connector.Rea
 
 func (r *reader) Read(ctx context.Context, split connector.Split, send connector.Send) (err error) {
 	c := &cursor{reader: r, send: send, bounded: !split.Unbounded}
-	if c.spec, err = load[spec](split.Spec); err != nil {
+	if c.spec, err = storedSpec.Decode(split.Spec); err != nil {
 		return err
 	}
 	if r.stream != "" && r.stream != c.spec.Stream || r.subject != c.spec.Subject || r.consumer != c.spec.Consumer {
-		return diag.NATSStateUnreadable.Errorf("the job began with stream %q, subject %q and consumer %q", c.spec.Stream, c.spec.Subject, c.spec.Consumer).
+		return diag.JobChanged.Errorf("the job began with stream %q, subject %q and consumer %q", c.spec.Stream, c.spec.Subject, c.spec.Consumer).
 			Fix("restore those options, or run it as a new job")
 	}
-	if c.at = c.spec.Start; len(split.Position) > 0 {
-		if c.at, err = load[position](split.Position); err != nil {
-			return err
-		}
+	if c.at, err = storedPosition.DecodeOr(split.Position, c.spec.Start); err != nil {
+		return err
 	}
-	if c.rows, err = r.newRows(); err != nil {
+	if c.rows, err = r.newRows(r.env); err != nil {
 		return err
 	}
 	if r.link, err = r.connect(ctx, r.env.Log); err != nil {
@@ -72,7 +70,7 @@ func (r *reader) openConsumer(ctx context.Context, stream string, next uint64) (
 		return r.link.createConsumer(ctx, stream, config)
 	}
 	if acknowledged && (limits.MaxAge > 0 || limits.Discard == jetstream.DiscardOld && max(limits.MaxMsgs, limits.MaxBytes, limits.MaxMsgsPerSubject) > 0) {
-		diag.Log(r.env.Log, diag.StreamOvertook.Warnf("the limits of stream %s can remove messages before they are read, and the job cannot tell those from acknowledged ones", stream).
+		diag.Log(r.env.Log, codeStreamOvertook.Warnf("the limits of stream %s can remove messages before they are read, and the job cannot tell those from acknowledged ones", stream).
 			Fix("give it no max_age, and the discard policy new"))
 	}
 	info, err := r.openDurable(ctx, stream, next)
@@ -88,7 +86,7 @@ func (r *reader) Acknowledge(ctx context.Context, split connector.Split) error {
 	if debts == nil || len(split.Position) == 0 {
 		return nil
 	}
-	settled, err := load[position](split.Position)
+	settled, err := storedPosition.Decode(split.Position)
 	if err != nil {
 		return err
 	}

@@ -26,36 +26,34 @@ func nativeTable(id table.ID) *table.Table {
 
 // rows makes rows of messages.
 type rows struct {
-	builder *table.Builder
-	decoder *message.Decoder // nil for the native format
-	bad     []connector.BadRow
+	*connector.Batcher
+	native bool
 }
 
-func (s *source) newRows() (_ *rows, err error) {
-	r := &rows{builder: table.NewBuilder(s.table)}
+func (s *source) newRows(env connector.ReaderEnv) (_ *rows, err error) {
+	var decoder connector.Decoder
 	switch {
 	case s.messages.Format == message.Native:
 	case s.schema == nil:
-		r.decoder = message.NewContentDecoder()
+		decoder = message.NewContentDecoder()
 	default:
-		r.decoder, err = s.messages.NewDecoder(s.table)
+		decoder, err = s.messages.NewDecoder(s.table)
 	}
-	return r, err
+	return &rows{connector.NewBatcher(env, s.table, decoder), decoder == nil}, err
 }
 
 func (r *rows) add(m delivery) {
-	var err error
+	where := func() string { return fmt.Sprintf("message %d of stream %s", m.Sequence.Stream, m.Stream) }
 	switch {
-	case r.decoder == nil:
-		err = r.addNative(m)
+	case r.native:
+		if err := r.addNative(m); err != nil {
+			r.Rows.DropRow()
+			r.Reject(m.Data, where(), err)
+		}
 	case m.Data == nil: // NATS has no tombstones
-		err = r.decoder.Decode([]byte{}, r.builder)
+		r.Add([]byte{}, where)
 	default:
-		err = r.decoder.Decode(m.Data, r.builder)
-	}
-	if err != nil {
-		r.builder.DropRow()
-		r.bad = append(r.bad, connector.BadRecord(r.builder.Table, fmt.Sprintf("message %d of stream %s", m.Sequence.Stream, m.Stream), m.Data, err))
+		r.Add(m.Data, where)
 	}
 }
 
@@ -65,7 +63,7 @@ func (r *rows) addNative(m delivery) (err error) {
 			err = scalar.EncodingError([]byte(value)).Fix("have the sender write subjects and headers in UTF-8")
 		}
 	}
-	columns := r.builder.Columns
+	columns := r.Rows.Columns
 	text(columns[0], m.Subject)
 	if id := m.Header.Get(jetstream.MsgIDHeader); id == "" {
 		columns[1].AppendNull()
@@ -84,16 +82,7 @@ func (r *rows) addNative(m delivery) (err error) {
 	columns[4].AppendInt64(int64(m.Sequence.Stream))
 	columns[5].AppendInt64(m.Timestamp.UnixMilli())
 	if err == nil {
-		r.builder.EndRow()
+		r.Rows.EndRow()
 	}
 	return err
-}
-
-// chunk returns what was added since the last one.
-func (r *rows) chunk() (c connector.Chunk) {
-	if r.builder.Rows() > 0 {
-		c.Events = []table.Event{r.builder.Finish()}
-	}
-	c.Bad, r.bad = r.bad, nil
-	return c
 }

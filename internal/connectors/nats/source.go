@@ -119,7 +119,7 @@ func (s *source) Enumerate(ctx context.Context, pool connector.Pool) error {
 	if err != nil {
 		return err
 	}
-	split := connector.Split{ID: "stream", Spec: store(found), Unbounded: s.streaming}
+	split := connector.Split{ID: "stream", Spec: storedSpec.Encode(found), Unbounded: s.streaming}
 	if !s.streaming && found.End >= found.Start.Next {
 		split.Size = int64(found.End - found.Start.Next + 1)
 	}

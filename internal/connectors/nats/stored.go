@@ -1,13 +1,16 @@
 package nats
 
 import (
-	"encoding/json"
 	"slices"
 
-	"github.com/culvert-sync/culvert/internal/diag"
+	"github.com/culvert-sync/culvert/internal/connector/stored"
 )
 
-const storedVersion = 1
+var (
+	storedSpec     = stored.Format[spec]{Name: "split", Version: 1}
+	storedPosition = stored.Format[position]{Name: "position", Version: 1}
+	storedToken    = stored.Format[sent]{Name: "token", Version: 1}
+)
 
 // spec is the source's one split.
 type spec struct {
@@ -32,28 +35,6 @@ type position struct {
 
 // sent is the sink's token: how many rows of each table the lane has published.
 type sent map[string]uint64
-
-type stored[T any] struct {
-	Version int `json:"v"`
-	Data    T   `json:"data"`
-}
-
-func store[T spec | position | sent](value T) []byte {
-	text, _ := json.Marshal(stored[T]{storedVersion, value}) // none of them can fail
-	return text
-}
-
-func load[T spec | position | sent](text []byte) (T, error) {
-	var s stored[T]
-	err := json.Unmarshal(text, &s)
-	switch {
-	case s.Version > storedVersion:
-		return s.Data, diag.NATSStateUnreadable.Errorf("the stored state has version %d, and this Culvert reads up to %d", s.Version, storedVersion)
-	case err != nil || s.Version < 1:
-		return s.Data, diag.NATSStateUnreadable.Errorf("the stored state is damaged, or belongs to another plugin")
-	}
-	return s.Data, nil
-}
 
 // spans is a set of sequences, as ascending pairs of first and last that do not touch.
 type spans [][2]uint64

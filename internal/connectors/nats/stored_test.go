@@ -1,36 +1,23 @@
 package nats
 
 import (
-	"bytes"
 	"math/rand/v2"
-	"os"
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
 
-	"github.com/culvert-sync/culvert/internal/format/formattest"
+	"github.com/culvert-sync/culvert/internal/connector/connectortest"
 )
 
-func opens[T spec | position | sent](t *testing.T, text []byte, want T) {
-	t.Helper()
-	if got, err := load[T](text); err != nil || !cmp.Equal(got, want) || !bytes.Equal(store(want), text) {
-		t.Errorf("%s gave %+v, %v", text, got, err)
+func TestStoredFormatsKeepOpening(t *testing.T) {
+	got := []any{connectortest.Stored(t, storedSpec)[0], connectortest.Stored(t, storedPosition)[0], connectortest.Stored(t, storedToken)[0]}
+	want := []any{
+		spec{Stream: "ORDERS", Subject: "orders.>", Consumer: "copy", Start: position{Next: 3, Time: 17e17, Taken: spans{{0, 2}}}, End: 90},
+		position{Next: 42, Time: 17e17 + 1e9, Taken: spans{{0, 7}, {20, 41}}},
+		sent{"shop.orders": 12},
 	}
-}
-
-func TestStoredStateOfVersion1Opens(t *testing.T) {
-	text, err := os.ReadFile("testdata/stored-v1.jsonl")
-	if err != nil {
-		t.Fatal(err)
-	}
-	lines := bytes.Fields(text)
-	opens(t, lines[0], spec{Stream: "ORDERS", Subject: "orders.>", Consumer: "copy", Start: position{Next: 3, Time: 17e17}, End: 90})
-	opens(t, lines[1], position{Next: 42, Time: 17e17 + 1e9, Taken: spans{{0, 7}, {20, 41}}})
-	opens(t, lines[2], sent{"shop.orders": 12})
-	for _, text := range []string{`{"v":2,"data":[]}`, `{}`, `7`} {
-		if _, err := load[position]([]byte(text)); formattest.Code(err) != "NATS_STATE_UNREADABLE" {
-			t.Errorf("%s gave %v", text, err)
-		}
+	if diff := cmp.Diff(want, got); diff != "" {
+		t.Error(diff)
 	}
 }
 

@@ -129,7 +129,7 @@ func (w *writer) land(ctx context.Context) error {
 	case errors.Is(err, jetstream.ErrNoStreamResponse), errors.Is(err, context.DeadlineExceeded):
 		// A stream that is there may only lack a leader.
 		if _, found := w.link.streamOf(ctx, f.subject); errors.Is(found, jetstream.ErrStreamNotFound) {
-			return diag.NoSuchStream.Errorf("%s: no stream covers that subject", w.doing(f.subject))
+			return codeNoSuchStream.Errorf("%s: no stream covers that subject", w.doing(f.subject))
 		}
 	}
 	return w.link.failure(ctx, w.doing(f.subject), err)

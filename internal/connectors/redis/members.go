@@ -78,7 +78,7 @@ func (s *scanner) realign(ctx context.Context, k *key) ([]string, error) {
 			}
 		}
 	}
-	diag.Log(s.env.Log, diag.KeysMoved.Warnf("%s changed while it was read, so members may be missed or repeated", scalar.Quote([]byte(k.name))))
+	diag.Log(s.env.Log, codeKeysMoved.Warnf("%s changed while it was read, so members may be missed or repeated", scalar.Quote([]byte(k.name))))
 	return values[min(expected+1, len(values)):], nil
 }
 

@@ -5,28 +5,30 @@ import (
 	"slices"
 
 	"github.com/zeebo/xxh3"
+
+	"github.com/culvert-sync/culvert/internal/connector/stored"
 )
 
-// stateVersion is that of all that is stored: states, splits, positions and tokens.
-const stateVersion = 1
+var (
+	storedState    = stored.Format[division]{Name: "state", Version: 1, Sound: division.sound}
+	storedSpec     = stored.Format[splitSpec]{Name: "split", Version: 1, Sound: splitSpec.sound}
+	storedPosition = stored.Format[position]{Name: "position", Version: 1, Sound: position.sound}
+)
 
 // division is the enumerator's state.
 type division struct {
-	Version int     `json:"version"`
-	Parts   []slots `json:"parts"`
+	Parts []slots `json:"parts"`
 }
 
 type splitSpec struct {
-	Version int    `json:"version"`
-	Table   string `json:"table"`
-	Slots   slots  `json:"slots"`
+	Table string `json:"table"`
+	Slots slots  `json:"slots"`
 }
 
 // position holds digests and no keys or values, which may be secret.
 type position struct {
-	Version int   `json:"version"`
-	Slots   slots `json:"slots"` // those that are not yet read
-	Pass    pass  `json:"pass,omitzero"`
+	Slots slots `json:"slots"` // those that are not yet read
+	Pass  pass  `json:"pass,omitzero"`
 }
 
 // pass is one scan of one node.
@@ -48,25 +50,14 @@ type inside struct {
 	Last   []byte `json:"last"`
 }
 
-func parseDivision(data []byte) (d division, err error) {
-	if json.Unmarshal(data, &d) != nil || d.Version != stateVersion || slices.ContainsFunc(d.Parts, func(s slots) bool { return !s.valid() }) {
-		return d, unreadable("state", d.Version)
-	}
-	return d, nil
+func (d division) sound() bool {
+	return !slices.ContainsFunc(d.Parts, func(s slots) bool { return !s.valid() })
 }
 
-func parseSpec(data []byte) (s splitSpec, err error) {
-	if json.Unmarshal(data, &s) != nil || s.Version != stateVersion || !s.Slots.valid() {
-		return s, unreadable("split", s.Version)
-	}
-	return s, nil
-}
+func (s splitSpec) sound() bool { return s.Slots.valid() }
 
-func parsePosition(data []byte) (p position, err error) {
-	if json.Unmarshal(data, &p) != nil || p.Version != stateVersion || !p.Slots.valid() || !p.Pass.Slots.valid() || p.Pass.Inside.Offset < 0 {
-		return p, unreadable("position", p.Version)
-	}
-	return p, nil
+func (p position) sound() bool {
+	return p.Slots.valid() && p.Pass.Slots.valid() && p.Pass.Inside.Offset >= 0
 }
 
 const digestSize = 16

@@ -159,7 +159,7 @@ func (s *stagingSink) borrow(ctx context.Context, job connector.Job, work func(*
 
 func parseTokens(stored []connector.Token) (tokens []token, err error) {
 	for _, data := range stored {
-		t, err := parseToken(data)
+		t, err := storedToken.Decode(data)
 		if err != nil {
 			return nil, err
 		}
@@ -200,7 +200,7 @@ func publish(ctx context.Context, s *session, t token) error {
 		var unfinished []int
 		for i, slot := range waiting {
 			if left[i].Val() < 0 {
-				return diag.StagedRowsLost.Errorf("the stage %s is gone", requests[i].key)
+				return codeStagedRowsLost.Errorf("the stage %s is gone", requests[i].key)
 			} else if left[i].Val() > 0 {
 				unfinished = append(unfinished, slot)
 			}

@@ -110,5 +110,5 @@ func (s *session) redirected(requests []request) (again []request, err error) {
 }
 
 func migrating(key string) error {
-	return diag.Transient(diag.RedisRefused.Errorf("slot %d is being moved to another node", slotOf(key)).Fix("let the resharding finish"))
+	return diag.Transient(codeRedisRefused.Errorf("slot %d is being moved to another node", slotOf(key)).Fix("let the resharding finish"))
 }

@@ -3,6 +3,7 @@ package redis
 import (
 	"bytes"
 	"encoding/base64"
+	"log/slog"
 	"slices"
 	"strings"
 
@@ -19,21 +20,17 @@ import (
 // as a key and a value, is first written as a JSON object, so that one decoder reads all.
 type rows struct {
 	*reading
-	decoder *message.Decoder
+	batch   *connector.Batcher
+	log     *slog.Logger
 	columns map[string]int
 	names   [][]byte // of each column, as JSON
-
-	builder *table.Builder
-	bad     []connector.BadRow
-	bytes   int
-	warning *diag.Error // about the first value that gave no row
-	warned  bool
+	warned  bool     // of a value that gave no row
 
 	doc, text []byte
 }
 
-func newRows(r *reading) (_ *rows, err error) {
-	w := &rows{reading: r, builder: table.NewBuilder(r.table), columns: map[string]int{}, doc: []byte{}}
+func newRows(r *reading, env connector.ReaderEnv) (_ *rows, err error) {
+	w := &rows{reading: r, log: env.Log, columns: map[string]int{}, doc: []byte{}}
 	for i, c := range r.table.Columns {
 		w.columns[c.Name], w.names = i, append(w.names, jsonl.AppendString(nil, []byte(c.Name)))
 	}
@@ -41,48 +38,30 @@ func newRows(r *reading) (_ *rows, err error) {
 	if r.kind == hashType || r.keyColumn >= 0 {
 		options.Format = message.JSON
 	}
-	if r.schema == nil || r.asJSON {
-		w.decoder = message.NewContentDecoder()
-	} else {
-		w.decoder, err = options.NewDecoder(r.table)
+	decoder := message.NewContentDecoder()
+	if r.schema != nil && !r.asJSON {
+		decoder, err = options.NewDecoder(r.table)
 	}
+	w.batch = connector.NewBatcher(env, r.table, decoder)
 	return w, err
-}
-
-func (w *rows) count() int { return w.builder.Rows() + len(w.bad) }
-
-func (w *rows) take() (*table.Batch, []connector.BadRow) {
-	bad := w.bad
-	w.bad, w.bytes = nil, 0
-	return w.builder.Finish(), bad
-}
-
-func (w *rows) doubt() *diag.Error {
-	if w.warning != nil && !w.warned {
-		w.warned = true
-		return w.warning
-	}
-	return w.decoder.Doubt()
 }
 
 func where(key string) string { return "key " + scalar.Quote([]byte(key)) }
 
 // decode reads doc.
 func (w *rows) decode(key string) {
-	before := w.builder.Rows()
-	w.bytes += len(w.doc)
-	if err := w.decoder.Decode(w.doc, w.builder); err != nil {
-		w.bad = append(w.bad, connector.BadRecord(w.table, where(key), w.doc, err))
-	} else if w.builder.Rows() == before && w.warning == nil {
-		w.warning = diag.BadRecord.Warnf("%s has a value that is empty, and such values give no row", where(key)).
-			Fix("to keep them, read without a schema")
+	before := w.batch.Len()
+	if w.batch.Add(w.doc, func() string { return where(key) }); w.batch.Len() == before && !w.warned {
+		w.warned = true
+		diag.Log(w.log, diag.BadRecord.Warnf("%s has a value that is empty, and such values give no row", where(key)).
+			Fix("to keep them, read without a schema"))
 	}
 }
 
 func (w *rows) tooLarge(key string) {
 	err := diag.RecordTooLarge.Errorf("the row is larger than %d MiB", format.MaxRecord>>20).
 		Fix("leave the key out, or read a hash with hash_key_parse_mode = entries")
-	w.bad = append(w.bad, connector.BadRecord(w.table, where(key), []byte(key), err))
+	w.batch.Reject([]byte(key), where(key), err)
 }
 
 // addValue adds a string, or a member of a collection.

@@ -2,7 +2,6 @@ package redis
 
 import (
 	"context"
-	"encoding/json"
 	"slices"
 	"strings"
 
@@ -10,7 +9,6 @@ import (
 
 	"github.com/culvert-sync/culvert/internal/connector"
 	"github.com/culvert-sync/culvert/internal/diag"
-	"github.com/culvert-sync/culvert/internal/table"
 )
 
 // largestPage bounds the names in one reply to a scan.
@@ -66,7 +64,7 @@ func (s *scanner) begin(ctx context.Context) (err error) {
 		return nil
 	}
 	if len(p.Keys.names) > 0 || p.Inside.Key != nil {
-		warning := diag.KeysMoved.Warnf("%s is not known to be the process that was being read, so %s starts over on it and repeats rows", s.node, s.table.ID)
+		warning := codeKeysMoved.Warnf("%s is not known to be the process that was being read, so %s starts over on it and repeats rows", s.node, s.table.ID)
 		if process == "" {
 			warning.Fix("grant +info, so that a scan can resume")
 		}
@@ -87,7 +85,7 @@ func (s *scanner) end(ctx context.Context) error {
 			return err
 		}
 		if strings.Contains(nodes, "->-") {
-			return diag.Transient(diag.RedisRefused.Errorf("%s is moving a slot to another node", s.node).Fix("let the resharding finish"))
+			return diag.Transient(codeRedisRefused.Errorf("%s is moving a slot to another node", s.node).Fix("let the resharding finish"))
 		}
 		if err := s.session.locate(ctx, s.node); err != nil {
 			return err
@@ -96,7 +94,7 @@ func (s *scanner) end(ctx context.Context) error {
 	owned := s.session.slotsAt(s.node.address)
 	s.at.Slots = slotsWhere(func(slot int) bool { return s.at.Slots.has(slot) && (!p.Slots.has(slot) || !owned.has(slot)) })
 	if *p = (pass{}); len(s.at.Slots) > 0 {
-		diag.Log(s.env.Log, diag.KeysMoved.Warnf("slots have left %s, so %s reads them anew and may repeat rows", s.node, s.table.ID))
+		diag.Log(s.env.Log, codeKeysMoved.Warnf("slots have left %s, so %s reads them anew and may repeat rows", s.node, s.table.ID))
 	}
 	return nil
 }
@@ -160,29 +158,17 @@ func (s *scanner) passOver(k *key, reply goredis.Cmder) (bool, error) {
 
 // pause sends the batch if it is full. The position must be that after its last row.
 func (s *scanner) pause() error {
-	if s.rows.count() < s.env.BatchRows && s.rows.bytes < s.env.BatchBytes {
+	if !s.rows.batch.Full() {
 		return nil
 	}
 	return s.flush()
 }
 
 func (s *scanner) flush() error {
-	for doubt := s.rows.doubt(); doubt != nil; doubt = s.rows.doubt() {
-		diag.Log(s.env.Log, doubt)
-	}
-	if s.rows.count() == 0 {
+	if s.rows.batch.Len() == 0 {
 		return nil
 	}
-	batch, bad := s.rows.take()
-	chunk := connector.Chunk{Bad: bad}
-	if batch.Rows > 0 {
-		chunk.Events = []table.Event{batch}
-	}
-	var err error
-	if chunk.Position, err = json.Marshal(s.at); err != nil {
-		return err
-	}
-	return s.send(chunk)
+	return s.send(s.rows.batch.Chunk(storedPosition.Encode(s.at)))
 }
 
 // resumeFirst moves the key that was read in part to the front.

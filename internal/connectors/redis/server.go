@@ -147,11 +147,11 @@ func explain(what string, err error) error {
 	case replied(err, "NOPERM"):
 		return diag.AccessDenied.Errorf("%s: %w", what, err).Fix("grant the command and the key with ACL SETUSER")
 	case replied(err, "MOVED", "ASK"):
-		return diag.RedisRefused.Errorf("%s: %w", what, err).Fix("the server is part of a cluster; set mode = cluster and nodes")
+		return codeRedisRefused.Errorf("%s: %w", what, err).Fix("the server is part of a cluster; set mode = cluster and nodes")
 	case replied(err, "ERR This instance has cluster support disabled"):
-		return diag.RedisRefused.Errorf("%s: %w", what, err).Fix("set mode = single and host")
+		return codeRedisRefused.Errorf("%s: %w", what, err).Fix("set mode = single and host")
 	case replied(err, "LOADING", "BUSY ", "CLUSTERDOWN", "TRYAGAIN", "MASTERDOWN", "READONLY", "NOREPLICAS", "OOM", "MISCONF", "ERR max number of clients"):
-		return diag.Transient(diag.RedisRefused.Errorf("%s: %w", what, err))
+		return diag.Transient(codeRedisRefused.Errorf("%s: %w", what, err))
 	}
-	return diag.RedisRefused.Errorf("%s: %w", what, err)
+	return codeRedisRefused.Errorf("%s: %w", what, err)
 }

@@ -106,7 +106,7 @@ func (s *session) locate(ctx context.Context, l *link) error {
 		}
 	}
 	if slot := slices.Index(owners, ""); slot >= 0 {
-		return diag.Transient(diag.RedisRefused.Errorf("%s knows no node for slot %d", l, slot).Fix("check the cluster with redis-cli --cluster check"))
+		return diag.Transient(codeRedisRefused.Errorf("%s knows no node for slot %d", l, slot).Fix("check the cluster with redis-cli --cluster check"))
 	}
 	s.owners = owners
 	return nil

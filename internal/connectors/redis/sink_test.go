@@ -179,7 +179,7 @@ func TestStageIsPublishedOnceAndMissedIfItVanishes(t *testing.T) {
 
 	token := prepare()
 	a.do("flushdb")
-	if err := publisher.Publish(ctx, a.job, token); err == nil || diag.From(err, diag.Internal).Code != diag.StagedRowsLost {
+	if err := publisher.Publish(ctx, a.job, token); err == nil || diag.From(err, diag.Internal).Code != codeStagedRowsLost {
 		t.Errorf("publishing what is gone gave %v", err)
 	}
 	a.check(a.put(ctx, w, "evicted"))

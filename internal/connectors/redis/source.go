@@ -3,7 +3,6 @@ package redis
 import (
 	"context"
 	_ "embed"
-	"encoding/json"
 	"fmt"
 	"log/slog"
 	"slices"
@@ -115,11 +114,9 @@ func seesAll(ctx context.Context, s *session) error {
 
 // Enumerate adds a split for each table and primary. The state keeps how the slots were
 // first divided, so that the splits still cover each once after the cluster has changed.
-func (s *source) Enumerate(ctx context.Context, pool connector.Pool) (err error) {
-	state := division{Version: stateVersion}
-	if len(pool.State()) > 0 {
-		state, err = parseDivision(pool.State())
-	} else {
+func (s *source) Enumerate(ctx context.Context, pool connector.Pool) error {
+	state, err := storedState.Decode(pool.State())
+	if len(pool.State()) == 0 {
 		err = s.use(ctx, s.log, func(session *session) error {
 			state.Parts = session.parts()
 			return seesAll(ctx, session)
@@ -132,12 +129,11 @@ func (s *source) Enumerate(ctx context.Context, pool connector.Pool) (err error)
 	for _, r := range s.readings {
 		for i, part := range state.Parts {
 			id := r.table.ID.String()
-			spec, _ := json.Marshal(splitSpec{Version: stateVersion, Table: id, Slots: part})
+			spec := storedSpec.Encode(splitSpec{Table: id, Slots: part})
 			splits = append(splits, connector.Split{ID: fmt.Sprintf("%s#%d", id, i), Spec: spec})
 		}
 	}
-	stored, _ := json.Marshal(state)
-	return pool.Add(ctx, stored, splits...)
+	return pool.Add(ctx, storedState.Encode(state), splits...)
 }
 
 // parts returns the slots of each primary.
@@ -165,7 +161,7 @@ type reader struct {
 }
 
 func (r *reader) Read(ctx context.Context, split connector.Split, send connector.Send) error {
-	spec, err := parseSpec(split.Spec)
+	spec, err := storedSpec.Decode(split.Spec)
 	if err != nil {
 		return err
 	}
@@ -173,13 +169,11 @@ func (r *reader) Read(ctx context.Context, split connector.Split, send connector
 	if reading == nil {
 		return diag.JobChanged.Errorf("the job no longer reads the table %s", spec.Table)
 	}
-	s := &scanner{reading: reading, env: r.env, send: send, at: position{Version: stateVersion, Slots: spec.Slots}, room: firstRoom}
-	if len(split.Position) > 0 {
-		if s.at, err = parsePosition(split.Position); err != nil {
-			return err
-		}
+	s := &scanner{reading: reading, env: r.env, send: send, room: firstRoom}
+	if s.at, err = storedPosition.DecodeOr(split.Position, position{Slots: spec.Slots}); err != nil {
+		return err
 	}
-	if s.rows, err = newRows(reading); err != nil {
+	if s.rows, err = newRows(reading, r.env); err != nil {
 		return err
 	}
 	if err := r.use(ctx, r.env.Log, func(session *session) error { return s.run(ctx, session) }); err != nil {

@@ -5,6 +5,7 @@ import (
 	"regexp"
 	"strings"
 
+	"github.com/culvert-sync/culvert/internal/connector"
 	"github.com/culvert-sync/culvert/internal/diag"
 	"github.com/culvert-sync/culvert/internal/format/message"
 	"github.com/culvert-sync/culvert/internal/option"
@@ -94,7 +95,7 @@ func (c *tableConfig) plan(id table.ID) *reading {
 	if !r.findColumns() {
 		return nil
 	}
-	if _, err := newRows(r); err != nil {
+	if _, err := newRows(r, connector.ReaderEnv{}); err != nil {
 		c.set.Report("format", diag.From(err, diag.BadOption))
 		return nil
 	}

@@ -2,7 +2,6 @@ package redis
 
 import (
 	"context"
-	"encoding/json"
 	"fmt"
 	"maps"
 	"slices"
@@ -10,6 +9,7 @@ import (
 	goredis "github.com/redis/go-redis/v9"
 
 	"github.com/culvert-sync/culvert/internal/connector"
+	"github.com/culvert-sync/culvert/internal/connector/stored"
 	"github.com/culvert-sync/culvert/internal/diag"
 )
 
@@ -23,25 +23,15 @@ import (
 const seal = "sealed"
 
 type token struct {
-	Version int      `json:"version"`
-	Lane    string   `json:"lane"`  // see laneName
-	Order   [3]int64 `json:"order"` // generation, attempt, and the count of that attempt's stages
-	Slots   []int    `json:"slots"`
+	Lane  string   `json:"lane"`  // see laneName
+	Order [3]int64 `json:"order"` // generation, attempt, and the count of that attempt's stages
+	Slots []int    `json:"slots"`
 }
 
-func parseToken(data connector.Token) (t token, err error) {
-	err = json.Unmarshal(data, &t)
-	if err != nil || t.Version != stateVersion || slices.ContainsFunc(t.Slots, func(slot int) bool { return slot < 0 || slot >= slotCount }) {
-		return t, unreadable("token", t.Version)
-	}
-	return t, nil
-}
+var storedToken = stored.Format[token]{Name: "token", Version: 1, Sound: token.sound}
 
-func unreadable(what string, version int) error {
-	if version > stateVersion {
-		return diag.RedisStateUnreadable.Errorf("a stored %s has version %d, and this release reads version %d", what, version, stateVersion)
-	}
-	return diag.RedisStateUnreadable.Errorf("a stored %s is damaged", what)
+func (t token) sound() bool {
+	return !slices.ContainsFunc(t.Slots, func(slot int) bool { return slot < 0 || slot >= slotCount })
 }
 
 func (t token) key(slot int) string {
@@ -68,7 +58,7 @@ type stage struct {
 func newStage(s *session, lane connector.Lane, sink int) *stage {
 	return &stage{
 		session: s, index: indexKey(lane.Job.Life(), sink), keys: map[int][]byte{}, lengths: map[int]int64{},
-		token: token{Version: stateVersion, Lane: laneName(lane, sink), Order: [3]int64{lane.Epoch.Generation, lane.Epoch.Attempt, 1}},
+		token: token{Lane: laneName(lane, sink), Order: [3]int64{lane.Epoch.Generation, lane.Epoch.Attempt, 1}},
 	}
 }
 
@@ -124,14 +114,14 @@ func (s *stage) seal(ctx context.Context) (connector.Token, error) {
 	}
 	for i, slot := range s.token.Slots {
 		if lengths[i].Val() != s.lengths[slot]+1 {
-			return nil, diag.Transient(diag.RedisRefused.Errorf("the stage %s was evicted or deleted while it was written", requests[i].key))
+			return nil, diag.Transient(codeRedisRefused.Errorf("the stage %s was evicted or deleted while it was written", requests[i].key))
 		}
 	}
-	data, err := json.Marshal(s.token)
+	data := storedToken.Encode(s.token)
 	s.token.Order[2]++
 	clear(s.keys)
 	clear(s.lengths)
-	return data, err
+	return data, nil
 }
 
 // dropSeals removes what is left of the last stage if it was published. Its checkpoint has settled by now.

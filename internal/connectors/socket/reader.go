@@ -8,7 +8,6 @@ import (
 	"github.com/culvert-sync/culvert/internal/connector"
 	"github.com/culvert-sync/culvert/internal/diag"
 	"github.com/culvert-sync/culvert/internal/format/scalar"
-	"github.com/culvert-sync/culvert/internal/table"
 )
 
 // reader syncs what it receives to the inbox before the lane sees it, since the server will
@@ -20,21 +19,20 @@ type reader struct {
 	at   position
 
 	parcel []byte // the next one
-	rows   *table.Builder
-	bad    []connector.BadRow
+	batch  *connector.Batcher
 	mended bool
 }
 
 func (r *reader) Read(ctx context.Context, split connector.Split, send connector.Send) (err error) {
 	r.send = send
-	if r.at, err = parsePosition(split.Position); err != nil {
+	if r.at, err = storedPosition.Decode(split.Position); err != nil {
 		return err
 	}
 	if err := r.replay(ctx); err != nil || r.at.Ended {
 		return err
 	}
 	if r.at.Parcel > 0 {
-		diag.Log(r.env.Log, diag.LinesLost.Warnf("the job connects to %s again, and lacks any lines that were on their way when it stopped", r.address()))
+		diag.Log(r.env.Log, codeLinesLost.Warnf("the job connects to %s again, and lacks any lines that were on their way when it stopped", r.address()))
 	}
 	return r.follow(ctx)
 }
@@ -78,15 +76,13 @@ func (r *reader) deliver(number int64, parcel []byte) error {
 	if err != nil {
 		return err
 	}
-	for from := r.at.Offset; r.at.Offset < len(lines); {
+	for r.at.Offset < len(lines) {
 		line, _, _ := bytes.Cut(lines[r.at.Offset:], []byte{'\n'})
 		r.add(bytes.TrimSuffix(line, []byte{'\r'}))
-		r.at.Offset += len(line) + 1
-		if full := r.rows.Rows()+len(r.bad) >= r.env.BatchRows || r.at.Offset-from >= r.env.BatchBytes; full && r.at.Offset < len(lines) {
+		if r.at.Offset += len(line) + 1; r.batch.Full() && r.at.Offset < len(lines) {
 			if err := r.flush(); err != nil {
 				return err
 			}
-			from = r.at.Offset
 		}
 	}
 	r.at.Parcel, r.at.Offset, r.at.Ended = number, 0, last
@@ -98,8 +94,8 @@ func (r *reader) deliver(number int64, parcel []byte) error {
 func (r *reader) add(line []byte) {
 	if !utf8.Valid(line) {
 		problem := scalar.EncodingError(line).Fix("have the server send UTF-8")
-		if r.env.SetsAside {
-			r.bad = append(r.bad, connector.BadRecord(r.table, r.address(), line, problem))
+		if r.env.Downstream.SetsAside {
+			r.batch.Reject(line, r.address(), problem)
 			return
 		}
 		if !r.mended {
@@ -109,21 +105,16 @@ func (r *reader) add(line []byte) {
 		}
 		line = bytes.ToValidUTF8(line, []byte(string(utf8.RuneError)))
 	}
-	r.rows.Columns[0].AppendBytes(line)
-	r.rows.EndRow()
+	r.batch.Rows.Columns[0].AppendBytes(line)
+	r.batch.Rows.EndRow()
+	r.batch.Weigh(len(line))
 }
 
-func (r *reader) flush() error {
-	chunk := connector.Chunk{Bad: r.bad, Position: r.at.encode()}
-	if r.bad = nil; r.rows.Rows() > 0 {
-		chunk.Events = []table.Event{r.rows.Finish()}
-	}
-	return r.send(chunk)
-}
+func (r *reader) flush() error { return r.send(r.batch.Chunk(storedPosition.Encode(r.at))) }
 
 // Acknowledge implements [connector.Acknowledger].
 func (r *reader) Acknowledge(ctx context.Context, split connector.Split) error {
-	settled, err := parsePosition(split.Position)
+	settled, err := storedPosition.Decode(split.Position)
 	if err != nil || r.env.Inbox == nil {
 		return err
 	}

@@ -37,7 +37,7 @@ func (r *reader) follow(ctx context.Context) error {
 		case broken != nil && !diag.IsTransient(r.failure(broken)):
 			return r.failure(broken)
 		case broken != nil:
-			problem := diag.LinesLost.Errorf("the connection to %s broke, so lines may be missing: %w", r.address(), broken)
+			problem := codeLinesLost.Errorf("the connection to %s broke, so lines may be missing: %w", r.address(), broken)
 			if problem.Warning = r.streaming; !r.streaming {
 				return problem
 			}
@@ -74,7 +74,7 @@ func (r *reader) receive(ctx context.Context, conn net.Conn) (broken, err error)
 	})
 
 	lines := splitter{limit: r.maxLine}
-	r.parcel = append(r.parcel[:0], storedVersion, moreFollows)
+	r.parcel = append(r.parcel[:0], parcelVersion, moreFollows)
 	for block := range blocks {
 		for len(block) > 0 {
 			var long []byte
@@ -129,6 +129,6 @@ func (r *reader) refuse(ctx context.Context, start []byte) error {
 		return err
 	}
 	problem := diag.RecordTooLarge.Errorf("a line is longer than %d bytes", r.maxLine).Fix("raise max_line_bytes, or have the server end its lines with LF")
-	r.bad = append(r.bad, connector.BadRecord(r.table, r.address(), start, problem))
+	r.batch.Reject(start, r.address(), problem)
 	return r.flush()
 }

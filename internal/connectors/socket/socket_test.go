@@ -16,6 +16,7 @@ import (
 	"github.com/culvert-sync/culvert/internal/connector"
 	"github.com/culvert-sync/culvert/internal/connector/connectortest"
 	"github.com/culvert-sync/culvert/internal/connectors/fake"
+	"github.com/culvert-sync/culvert/internal/diag"
 	"github.com/culvert-sync/culvert/internal/format/jsonl"
 	"github.com/culvert-sync/culvert/internal/format/scalar"
 	"github.com/culvert-sync/culvert/internal/table"
@@ -178,15 +179,14 @@ func TestTLSIsVerified(t *testing.T) {
 }
 
 func TestStoredFormatsStillOpen(t *testing.T) {
-	const stored = `{"version":1,"parcel":7,"offset":2,"ended":false}`
-	if p, err := parsePosition([]byte(stored)); err != nil || p.Parcel != 7 || string(p.encode()) != stored {
-		t.Errorf("the position is %v (%v)", p, err)
+	if p := connectortest.Stored(t, storedPosition)[0]; p != (position{Parcel: 7, Offset: 2}) {
+		t.Errorf("the position is %v", p)
 	}
 	if lines, last, err := parseParcel([]byte("\x01.a\nb\n")); err != nil || !last || string(lines) != "a\nb\n" {
 		t.Errorf("the parcel is %q (%v)", lines, err)
 	}
-	if _, err := parsePosition([]byte(`{"version":2}`)); err == nil {
-		t.Error("a later version was read")
+	if _, _, err := parseParcel([]byte{2}); err == nil || diag.From(err, nil).Code != diag.StateTooNew {
+		t.Errorf("a later version gave %v", err)
 	}
 }
 

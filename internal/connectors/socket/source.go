@@ -55,5 +55,5 @@ func (s *source) Enumerate(ctx context.Context, pool connector.Pool) error {
 }
 
 func (s *source) Open(_ context.Context, env connector.ReaderEnv) (connector.Reader, error) {
-	return &reader{source: s, env: env, rows: table.NewBuilder(s.table)}, nil
+	return &reader{source: s, env: env, batch: connector.NewBatcher(env, s.table, nil)}, nil
 }

@@ -5,10 +5,10 @@ import (
 	"compress/flate"
 	"encoding/base64"
 	"encoding/json"
-	"errors"
 	"strconv"
 	"strings"
 
+	"github.com/culvert-sync/culvert/internal/connector/stored"
 	"github.com/culvert-sync/culvert/internal/connectors/cdc"
 	"github.com/culvert-sync/culvert/internal/connectors/cdc/mysql/binlog"
 	"github.com/culvert-sync/culvert/internal/connectors/cdc/mysql/ddl"
@@ -27,25 +27,28 @@ type position struct {
 	memory string
 }
 
-const positionVersion = "1"
+const positionVersion = 1
 
 func (p position) encode() cdc.Position {
 	gtids := ""
 	if p.GTIDs != nil {
 		gtids = "=" + p.GTIDs.String()
 	}
-	return cdc.Position(positionVersion + "\t" + p.server + "\t" + p.File + "\t" + strconv.FormatUint(p.Offset, 10) + "\t" +
+	return cdc.Position(strconv.Itoa(positionVersion) + "\t" + p.server + "\t" + p.File + "\t" + strconv.FormatUint(p.Offset, 10) + "\t" +
 		strconv.FormatUint(uint64(p.Born), 10) + "\t" + gtids + "\t" + p.memory)
 }
 
 func errUnreadable(cause error) error {
-	return diag.SourceStateUnreadable.Errorf("the stored binlog position cannot be read: %w", cause)
+	return diag.StateDamaged.Errorf("the stored binlog position cannot be read: %w", cause)
 }
 
 func decodePosition(text cdc.Position) (p position, err error) {
 	fields := strings.Split(string(text), "\t")
-	if len(fields) != 7 || fields[0] != positionVersion {
-		return p, errUnreadable(errors.New("another version of Culvert wrote it"))
+	if err := stored.CheckVersion("binlog position", int(number(fields[0])), positionVersion); err != nil {
+		return p, err
+	}
+	if len(fields) != 7 {
+		return p, stored.Damaged("binlog position")
 	}
 	p = position{binlog.Position{File: fields[2], Offset: number(fields[3]), Born: uint32(number(fields[4]))}, fields[1], fields[6]}
 	if gtids, known := strings.CutPrefix(fields[5], "="); known {

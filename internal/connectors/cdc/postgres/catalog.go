@@ -35,7 +35,7 @@ func (l layout) String() string {
 
 func layoutOf(v *cdc.Version) (l layout, err error) {
 	if json.Unmarshal([]byte(v.Detail), &l) != nil || len(l.Columns) != len(v.Table.Columns) {
-		err = diag.SourceStateUnreadable.Errorf("the stored columns of %s are damaged, or belong to another plugin", v.Table.ID)
+		err = diag.StateDamaged.Errorf("the stored columns of %s are damaged, or belong to another plugin", v.Table.ID)
 	}
 	return l, err
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/culvert-sync/culvert/internal/connectors/cdc"
 	"github.com/culvert-sync/culvert/internal/connectors/jdbc/dialect"
 	"github.com/culvert-sync/culvert/internal/diag"
+	"github.com/culvert-sync/culvert/internal/retry"
 )
 
 const plugin = "pgoutput"
@@ -44,7 +45,7 @@ func (d *database) findSlot(ctx context.Context, conn dialect.Conn) (*slot, erro
 func parsePosition(at cdc.Position) (pglogrepl.LSN, error) {
 	lsn, err := pglogrepl.ParseLSN(string(at))
 	if err != nil {
-		return 0, diag.SourceStateUnreadable.Errorf("the stored position %.40q is not one of PostgreSQL", at)
+		return 0, diag.StateDamaged.Errorf("the stored position %.40q is not one of PostgreSQL", at)
 	}
 	return lsn, nil
 }
@@ -83,20 +84,14 @@ func (d *database) idleSlot(ctx context.Context, conn dialect.Conn) (*slot, erro
 			return nil, diag.LogInUse.Errorf("the replication slot %q is in use by the server's process %s", d.slot, s.holder).
 				Fix("stop the job that reads it, or give this one its own slot.name")
 		}
-		if err := pause(ctx); err != nil {
+		if err := retry.Sleep(ctx, slotPause); err != nil {
 			return nil, err
 		}
 	}
 }
 
-func pause(ctx context.Context) error {
-	select {
-	case <-time.After(50 * time.Millisecond):
-		return nil
-	case <-ctx.Done():
-		return ctx.Err()
-	}
-}
+// slotPause is the wait between two looks at a slot that is in use.
+const slotPause = 50 * time.Millisecond
 
 func (d *database) Prepare(ctx context.Context, conn dialect.Conn, p cdc.Preparation) (cdc.Position, error) {
 	if p.From != "" {
@@ -189,7 +184,7 @@ func (d *database) outlast(ctx context.Context, conn dialect.Conn) error {
 			told = true
 			d.Log.Info("waiting for open transactions to end, in the server's processes " + rows[0][1])
 		}
-		if err = pause(ctx); err == nil {
+		if err = retry.Sleep(ctx, slotPause); err == nil {
 			rows, err = query(ctx, conn, writing+" AND transactionid::text = ANY ($1::text[])", rows[0][0])
 		}
 	}

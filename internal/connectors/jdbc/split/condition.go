@@ -92,7 +92,7 @@ func join(word string, conditions []Condition) Condition {
 type Range struct {
 	Key   []string `json:"key,omitempty"`
 	After []Value  `json:"after,omitempty"`
-	UpTo  []Value  `json:"upTo,omitempty"`
+	UpTo  []Value  `json:"up_to,omitempty"`
 }
 
 // In returns those of the rows that are in a range.
@@ -127,7 +127,7 @@ func (r Relation) keyOf(part Range) ([]table.Column, error) {
 }
 
 func misfit() error {
-	return diag.SourceStateUnreadable.Errorf("a stored range does not fit the table's columns")
+	return diag.StateDamaged.Errorf("a stored range does not fit the table's columns")
 }
 
 func equal(key []table.Column, to []Value) Condition {

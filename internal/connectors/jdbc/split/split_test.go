@@ -267,7 +267,7 @@ func TestDamagedCuttersAreRefused(t *testing.T) {
 	} {
 		var cutter split.Cutter
 		b.check(json.Unmarshal([]byte(text), &cutter))
-		if _, err := cutter.Next(t.Context(), b, r); err == nil || diag.From(err, nil).Code != diag.SourceStateUnreadable {
+		if _, err := cutter.Next(t.Context(), b, r); err == nil || diag.From(err, nil).Code != diag.StateDamaged {
 			t.Errorf("%s: got %v", text, err)
 		}
 	}

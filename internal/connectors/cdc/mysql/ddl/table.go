@@ -23,7 +23,7 @@ type Column struct {
 	// Was is the name that it had when its table was first known, and empty if it was added since.
 	Was     string `json:"was,omitempty"`
 	Type    string `json:"type"` // as in [table.Column.Native]
-	NotNull bool   `json:"notNull,omitempty"`
+	NotNull bool   `json:"not_null,omitempty"`
 	Comment string `json:"comment,omitempty"`
 	// Default is what rows from before the column hold, as a query spells it. If the
 	// server worked that out, Computed is set instead.
