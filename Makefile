@@ -1,11 +1,14 @@
 export CGO_ENABLED := 0
 export PATH := $(PATH):$(CURDIR)/.tools/duckdb/bin:$(CURDIR)/.tools/golangci-lint/bin
 
-.PHONY: build test race fuzz lint cross docs bench tools
+.PHONY: build dist test race fuzz lint cross docs bench tools
 
 build: ## bin/culvert and bin/culvert-agent, which is copied to many hosts and so has no debug tables
 	go build -trimpath -o bin/ ./cmd/culvert
 	go build -trimpath -ldflags="-s -w" -o bin/ ./cmd/culvert-agent
+
+dist: ## archives, Debian packages and checksums in dist/; docs/install.md lists its variables
+	scripts/dist
 
 test: tools ## every test, after installing the programs that they need
 	go test -timeout 25m ./...
