@@ -163,7 +163,7 @@ func TestBinlogFollowsAPromotedReplicaOnlyByGTID(t *testing.T) {
 
 			// The old primary lacks the last row.
 			b.check(b.db.Server.Restart())
-			r.target.Store(b.db.Server)
+			r.LeadTo(b.db.Server.Address())
 			if b.follow().wait(1).says("CHANGES_LOST"); b.mariaDB() {
 				return
 			}
