@@ -65,7 +65,7 @@ func (d *document) parse(src []byte) *Section {
 	if problem != nil {
 		return d.unreadable(problem.Pos, problem.Message(), problem.Hint)
 	}
-	tokens := lexer.Tokenize(text)
+	tokens := lexer.Tokenize(hideColons(text))
 	if deep := tooDeep(tokens); deep != nil {
 		return d.unreadable(d.place(deep), "the file is nested too deeply", "check for brackets that are not closed")
 	}
@@ -74,7 +74,7 @@ func (d *document) parse(src []byte) *Section {
 		// The library's full message quotes the file, and so its secrets.
 		message := "it cannot be parsed"
 		if syntax, ok := errors.AsType[syntaxError](err); ok {
-			message, whole = syntax.GetMessage(), d.place(syntax.GetToken())
+			message, whole = showColons(syntax.GetMessage()), d.place(syntax.GetToken())
 		}
 		return d.unreadable(whole, "the file is not valid YAML: "+message,
 			`indent with spaces, and put single quotes round a value that has \, *, [, { or ": " in it`)
@@ -169,9 +169,9 @@ func (d *document) resolve(node ast.Node) ast.Node {
 func scalar(node ast.Node) (string, bool) {
 	switch n := node.(type) {
 	case *ast.StringNode:
-		return n.Value, true
+		return showColons(n.Value), true
 	case *ast.LiteralNode:
-		return n.Value.Value, true
+		return showColons(n.Value.Value), true
 	case ast.ScalarNode:
 		return n.GetToken().Value, true
 	}

@@ -242,6 +242,10 @@ func (s *Section) warnOfUnknown() {
 		if slices.Contains(s.known, key) {
 			continue
 		}
+		if name, _, joined := strings.Cut(key, ":"); joined && e.value == nil { // the rest may be a secret
+			s.doc.problems.Add(s.doc.Bad.Errorf("%s%.60s needs a space after its colon", s.prefix, name).At(e.pos))
+			continue
+		}
 		problem := s.doc.Ignored.Warnf("%s%.60s is not a setting, and is ignored", s.prefix, key).At(e.pos)
 		if home := s.doc.root.find(key); home != "" {
 			problem.Fix("did you mean %s? Check the indentation", home)
