@@ -23,8 +23,14 @@ func packed(t *testing.T, codec Codec, text []byte) []byte {
 	return out.Bytes()
 }
 
+func unpack(r io.Reader) (io.ReadCloser, error) {
+	g := new(Gauge)
+	unpacked, _, err := g.Unpack(g.Counting(r))
+	return unpacked, err
+}
+
 func contents(r io.Reader) (string, error) {
-	unpacked, err := NewReader(r)
+	unpacked, err := unpack(r)
 	if err != nil {
 		return "", err
 	}
@@ -87,7 +93,7 @@ func TestAStreamThatIsCutAnywhereIsAnError(t *testing.T) {
 
 func TestABombIsRefusedSoonAfterTheFreeBytes(t *testing.T) {
 	for _, codec := range []Codec{Gzip, Zstd} {
-		r, err := NewReader(bytes.NewReader(bytes.Repeat(packed(t, codec, make([]byte, 8<<20)), 200)))
+		r, err := unpack(bytes.NewReader(bytes.Repeat(packed(t, codec, make([]byte, 8<<20)), 200)))
 		if err != nil {
 			t.Fatal(err)
 		}

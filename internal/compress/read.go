@@ -86,14 +86,6 @@ func (g *Gauge) Add(n uint64) error {
 	return nil
 }
 
-// NewReader returns the contents of a stream that may be compressed, under the
-// default limit. Closing it leaves r open.
-func NewReader(r io.Reader) (io.ReadCloser, error) {
-	g := new(Gauge)
-	contents, _, err := g.Unpack(g.Counting(r))
-	return contents, err
-}
-
 // Counting returns r, and adds what is read from it to g.Packed.
 func (g *Gauge) Counting(r io.Reader) io.Reader {
 	return readFunc(func(p []byte) (int, error) {

@@ -6,6 +6,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/culvert-sync/culvert/internal/diag"
 	"github.com/culvert-sync/culvert/internal/infer"
@@ -39,16 +40,20 @@ var (
 	}
 	// An option is a word with an underscore, or any word in backticks or before a colon
 	// at the start. Quoted text is the user's, and is matched only to be passed over.
-	optionPattern = regexp.MustCompile(`"(?:[^"\\]|\\.)*"|(?:^|[ (])(?:set )?(?:` + "`encoding`|encoding:" + `|` + "`?" + `[a-z]+(?:_[a-z]+)+` + "`?" + `)(?: = | to )?`)
+	optionPattern = sync.OnceValue(func() *regexp.Regexp {
+		return regexp.MustCompile(`"(?:[^"\\]|\\.)*"|(?:^|[ (])(?:set )?(?:` + "`encoding`|encoding:" + `|` + "`?" + `[a-z]+(?:_[a-z]+)+` + "`?" + `)(?: = | to )?`)
+	})
 	// flagless matches the options that only a job file can set.
-	flagless   = regexp.MustCompile(`\b(parquet_\w+|sink_columns|read_columns|int_type_narrowing|row_delimiter|create_index|where_condition|debezium \{|startup\.mode|slot\.name|snapshot\.split\.size|server-id|strict_order)`)
+	flagless = sync.OnceValue(func() *regexp.Regexp {
+		return regexp.MustCompile(`\b(parquet_\w+|sink_columns|read_columns|int_type_narrowing|row_delimiter|create_index|where_condition|debezium \{|startup\.mode|slot\.name|snapshot\.split\.size|server-id|strict_order)`)
+	})
 	takenKey   = regexp.MustCompile(`(?i)unique constraint|duplicate entry`)
 	columnName = regexp.MustCompile(`column ("(?:[^"\\]|\\.)*")`)
 	declareAs  = regexp.MustCompile(`declare (?:the column|it) as ("[^"]*"|\w+)`)
 )
 
 func withFlags(text string) string {
-	return optionPattern.ReplaceAllStringFunc(text, func(found string) string {
+	return optionPattern().ReplaceAllStringFunc(text, func(found string) string {
 		lead := found[:len(found)-len(strings.TrimLeft(found, " ("))]
 		rest, set := strings.CutPrefix(found[len(lead):], "set ")
 		rest, assigned := strings.CutSuffix(rest, " = ")
@@ -101,7 +106,7 @@ func (p *Planner) hint(code, message, hint string) string {
 			return "give --type " + infer.TypeFlag(strings.Trim(column[1], `"`), strings.Trim(kind, `"`))
 		})
 	}
-	if hint = withFlags(phrases.Replace(hint)); flagless.MatchString(hint) {
+	if hint = withFlags(phrases.Replace(hint)); flagless().MatchString(hint) {
 		hint += " (in the job file that --print-job writes)"
 	}
 	return hint

@@ -295,11 +295,13 @@ func aggregate(of func([]*big.Rat) *big.Rat) func([]byte) []byte {
 }
 
 // plainNumber leaves out numbers whose digits would be slow to work with.
-var plainNumber = regexp.MustCompile(`^-?\d{1,400}(\.\d{1,400})?([eE][-+]?\d{1,3})?$`)
+var plainNumber = regexp.MustCompile(`^-?\d+(\.\d+)?([eE][-+]?\d{1,3})?$`)
+
+const longestNumber = 800
 
 // number returns the number that text spells, or nil.
 func number(text []byte) *big.Rat {
-	if !plainNumber.Match(text) {
+	if len(text) > longestNumber || !plainNumber.Match(text) {
 		return nil
 	}
 	n, _ := new(big.Rat).SetString(string(text))

@@ -3,6 +3,7 @@ package transform
 import (
 	"regexp"
 	"slices"
+	"sync"
 
 	"github.com/culvert-sync/culvert/internal/diag"
 	"github.com/culvert-sync/culvert/internal/option"
@@ -133,14 +134,16 @@ func (d *defineSinkType) Declare(s *option.Set) {
 
 // typeText is words, quoted names and bracketed lists: nothing that could end a column's
 // definition in the statement that it is put into.
-var typeText = regexp.MustCompile(`^\s*[\pL"](?:[\pL\d_ ."\[\]]|\((?:[\pL\d_ ,+]|-\d|'[^'\\]*')*\))*$`)
+var typeText = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`^\s*[\pL"](?:[\pL\d_ ."\[\]]|\((?:[\pL\d_ ,+]|-\d|'[^'\\]*')*\))*$`)
+})
 
 func (t *sinkType) Declare(s *option.Set) {
 	t.options = s
 	s.String(&t.column, "column", "The column's name.").Required()
 	s.String(&t.text, "type", "Its type, as the sink's database spells it.").Required()
 	s.Check(func() {
-		if !typeText.MatchString(t.text) {
+		if !typeText().MatchString(t.text) {
 			s.Report("type", diag.BadOption.Errorf("type: %q is not the name of a type", t.text).Fix("write one such as varchar(20) or numeric(12, 2)"))
 		}
 	})

@@ -4,6 +4,7 @@ import (
 	"math/big"
 	"regexp"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/culvert-sync/culvert/internal/connectors/jdbc/dialect"
@@ -94,12 +95,14 @@ func sourceCursorKind(c table.Column) table.Kind {
 	return table.Null
 }
 
-var sourceLookback = regexp.MustCompile(`(?i)^\s*(\d{1,30}(?:\.\d{1,30})?)\s*(ms|s|m|h|d|(?:millisecond|second|minute|hour|day)s?)?\s*$`)
+var sourceLookback = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`(?i)^\s*(\d{1,30}(?:\.\d{1,30})?)\s*(ms|s|m|h|d|(?:millisecond|second|minute|hour|day)s?)?\s*$`)
+})
 
 // sourceParseLookback returns a bare number, or with timed set a number of seconds,
 // or nil.
 func sourceParseLookback(text string) (amount *big.Rat, timed bool) {
-	parts := sourceLookback.FindStringSubmatch(strings.ToLower(text))
+	parts := sourceLookback().FindStringSubmatch(strings.ToLower(text))
 	if parts == nil {
 		return nil, false
 	}

@@ -5,6 +5,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/culvert-sync/culvert/internal/connectors/jdbc/split"
 	"github.com/culvert-sync/culvert/internal/diag"
@@ -77,11 +78,13 @@ func (e *sourceEntry) bounds(c table.Column) *sourceBounds {
 	return &sourceBounds{c, sourceSpellNumber(lower), sourceSpellNumber(upper)}
 }
 
-var sourceNumber = regexp.MustCompile(`^[-+]?\d{1,100}(\.\d{1,100})?([eE][-+]?\d{1,2})?$`)
+var sourceNumber = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`^[-+]?\d{1,100}(\.\d{1,100})?([eE][-+]?\d{1,2})?$`)
+})
 
 // sourceParseNumber returns nil for text that is not a decimal number.
 func sourceParseNumber(text string) *big.Rat {
-	if !sourceNumber.MatchString(text) {
+	if !sourceNumber().MatchString(text) {
 		return nil
 	}
 	n, _ := new(big.Rat).SetString(text)

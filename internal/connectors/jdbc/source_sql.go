@@ -4,6 +4,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"sync"
 )
 
 var (
@@ -41,7 +42,9 @@ func sourceTrim(sql string) string {
 var (
 	sourceUnstableWords = regexp.MustCompile(`(?i)\b(limit|offset|fetch|tablesample|distinct\s+on)\b|\b(rand|random\w*|uuid\w*|gen_random_uuid|nextval|row_number)\s*\(`)
 	sourceCostlyWords   = regexp.MustCompile(`(?i)\b(with|join|group|order|distinct|union|intersect|except|current_\w+|localtime\w*|utc_\w+)\b|@|'(now|today)'`)
-	sourceCalls         = regexp.MustCompile("([\\pL\\pN_\"`]+)\\s*\\(")
+	sourceCalls         = sync.OnceValue(func() *regexp.Regexp {
+		return regexp.MustCompile("([\\pL\\pN_\"`]+)\\s*\\(")
+	})
 )
 
 // sourceUnstable returns a word by which the text may give other rows each time it
@@ -54,7 +57,7 @@ func sourceUnstable(sql string) string {
 // it are cheap and add up to the whole. Any function might be volatile.
 func sourcePlain(sql string) bool {
 	harmless := []string{"select", "where", "and", "or", "not", "in", "cast", "coalesce"}
-	for _, call := range sourceCalls.FindAllStringSubmatch(sql, -1) {
+	for _, call := range sourceCalls().FindAllStringSubmatch(sql, -1) {
 		if !slices.Contains(harmless, strings.ToLower(call[1])) {
 			return false
 		}

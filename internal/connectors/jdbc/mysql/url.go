@@ -7,6 +7,7 @@ import (
 	"regexp"
 	"strconv"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/culvert-sync/culvert/internal/connectors/jdbc/dialect"
@@ -24,7 +25,9 @@ var (
 	urlPrefix = regexp.MustCompile(`(?i)^jdbc:mysql:(?:(?:loadbalance|load-balance|replication|sequential|failover|aurora):)?//`)
 	// hostPassword matches a password among the properties of one host.
 	hostPassword = regexp.MustCompile(`(?i)password\s*=([^,()]*)`)
-	hostName     = regexp.MustCompile(`^[\pL\pN_.:%-]*$`)
+	hostName     = sync.OnceValue(func() *regexp.Regexp {
+		return regexp.MustCompile(`^[\pL\pN_.:%-]*$`)
+	})
 )
 
 func badURL(problem string) error {
@@ -48,7 +51,7 @@ func parse(text string, settings dialect.Settings) (dialect.Server, error) {
 		return nil, paramsErr
 	}
 
-	s := &server{mapping: mapping{narrowInts: settings.NarrowInts, native: settings.Native, writing: settings.Writing}}
+	s := &server{mapping: mapping{narrowInts: settings.NarrowInts, native: settings.Native, writing: settings.Writing}, readOnly: settings.ReadOnly}
 	s.security.Confine = settings.Confine
 	hosts := splitOutside(place, '/')
 	s.database = unescape(strings.TrimSuffix(strings.Join(hosts[1:], "/"), "/"))
@@ -136,7 +139,7 @@ func parseHost(text string) (_ host, more []option.Entry, _ error) {
 	if n, err := strconv.ParseUint(cmp.Or(port, defaultPort), 10, 16); err != nil || n == 0 {
 		return host{}, nil, badURL("the URL's port is not a number from 1 to 65535")
 	}
-	if address, _, _ := strings.Cut(name, "%"); !hostName.MatchString(name) || strings.Contains(name, ":") && net.ParseIP(address) == nil {
+	if address, _, _ := strings.Cut(name, "%"); !hostName().MatchString(name) || strings.Contains(name, ":") && net.ParseIP(address) == nil {
 		return host{}, nil, badURL("the URL's host is not a name or an address")
 	}
 	return host{"tcp", net.JoinHostPort(cmp.Or(name, "localhost"), cmp.Or(port, defaultPort))}, more, nil
