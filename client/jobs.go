@@ -51,7 +51,7 @@ func (c *Client) Jobs(ctx context.Context, f Filter) (JobList, error) {
 
 // Samples returns a sample for each second of an unfinished job's last ten minutes.
 func (c *Client) Samples(ctx context.Context, id ID) ([]Sample, error) {
-	return call[[]Sample](ctx, c, http.MethodGet, routeOf(id)+"/series", nil)
+	return call[[]Sample](ctx, c, http.MethodGet, routeOf(id)+"/samples", nil)
 }
 
 // Savepoint stops a running job so that it can be restored, and returns it once it
@@ -70,6 +70,23 @@ func (c *Client) Restore(ctx context.Context, id ID) (Job, error) {
 // ended before is left as it is.
 func (c *Client) Cancel(ctx context.Context, id ID) (Job, error) {
 	return call[Job](ctx, c, http.MethodPost, routeOf(id)+"/cancel", nil)
+}
+
+// DiscardOptions say how much [Client.Discard] removes.
+type DiscardOptions struct {
+	// Retire also drops the job's replication slot and publication. Leave it unset
+	// if another job is to go on with them.
+	Retire bool
+	// Offline drops only the state in the server's ledger. It is for a job whose
+	// systems are gone, or that goes on elsewhere from its savepoint file.
+	Offline bool
+}
+
+// Discard gives up a job that could be restored. It removes what the job has staged and its
+// savepoint files, and returns it as [Canceled], with a warning for whatever had to stay.
+func (c *Client) Discard(ctx context.Context, id ID, opts DiscardOptions) (Job, error) {
+	query := url.Values{"retire": {strconv.FormatBool(opts.Retire)}, "offline": {strconv.FormatBool(opts.Offline)}}
+	return call[Job](ctx, c, http.MethodPost, routeOf(id)+"/discard?"+query.Encode(), nil)
 }
 
 // Overview sums up the server.

@@ -47,6 +47,15 @@ func (s State) Ended() bool {
 	return s == Finished || s == Failed || s == Canceled || s == SavepointDone
 }
 
+// Mode says whether a job ends by itself.
+type Mode string
+
+// The modes.
+const (
+	Batch     Mode = "BATCH"
+	Streaming Mode = "STREAMING"
+)
+
 // Format is the language of a job's text.
 type Format string
 
@@ -85,7 +94,7 @@ type Job struct {
 	ID    ID     `json:"id"`
 	Name  string `json:"name"`
 	State State  `json:"state"`
-	Mode  string `json:"mode"` // BATCH or STREAMING
+	Mode  Mode   `json:"mode"`
 	Lanes int    `json:"lanes"`
 	// Tags are those that a cluster's worker must have to run it.
 	Tags map[string]string `json:"tags,omitempty"`
@@ -216,9 +225,9 @@ type CheckpointKind string
 
 // The kinds.
 const (
-	Routine     CheckpointKind = "checkpoint"
-	Last        CheckpointKind = "last" // the lane had no more to read
-	ToSavepoint CheckpointKind = "savepoint"
+	RoutineCheckpoint   CheckpointKind = "checkpoint"
+	LastCheckpoint      CheckpointKind = "last" // the lane had no more to read
+	SavepointCheckpoint CheckpointKind = "savepoint"
 )
 
 // Checkpoint is one checkpoint of a lane, or a savepoint of them all.
@@ -255,15 +264,17 @@ type BadRow struct {
 
 // Problem is an error or a warning.
 type Problem struct {
-	Code    string    `json:"code"`
-	Message string    `json:"message"`
-	Fix     string    `json:"fix,omitempty"` // for this case
-	Meaning string    `json:"meaning"`       // of the code
-	Remedy  string    `json:"remedy"`        // for the code in general
-	Warning bool      `json:"warning,omitempty"`
-	Line    int       `json:"line,omitempty"` // in the job's text, from 1
-	Column  int       `json:"column,omitempty"`
-	At      time.Time `json:"at,omitzero"`
+	Code    string `json:"code"`
+	Message string `json:"message"`
+	Fix     string `json:"fix,omitempty"` // for this case
+	Meaning string `json:"meaning"`       // of the code
+	Remedy  string `json:"remedy"`        // for the code in general
+	Warning bool   `json:"warning,omitempty"`
+	// File is set only by commands that read the job from one.
+	File   string    `json:"file,omitempty"`
+	Line   int       `json:"line,omitempty"` // in the job's text, from 1
+	Column int       `json:"column,omitempty"`
+	At     time.Time `json:"at,omitzero"`
 }
 
 // Verdict is the outcome of checking a job.

@@ -82,10 +82,10 @@ func (d *desk) expectSequence(got, want []string) {
 type agentReport struct {
 	Running  bool
 	Link     string
-	WALBytes int64 `json:"wal_bytes"`
-	Dead     int   `json:"dead_events"`
-	Dropped  int   `json:"dropped_events"`
-	Lost     int   `json:"lost_events"`
+	WALBytes int64 `json:"walBytes"`
+	Dead     int   `json:"deadEvents"`
+	Dropped  int   `json:"droppedEvents"`
+	Lost     int   `json:"lostEvents"`
 	Backlog  struct{ Events int }
 	Statuses []struct {
 		Status string
@@ -93,7 +93,7 @@ type agentReport struct {
 	}
 	Files []struct {
 		Line int
-		Lag  int `json:"lag_bytes"`
+		Lag  int `json:"lagBytes"`
 	}
 }
 

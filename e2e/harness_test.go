@@ -7,11 +7,14 @@ package e2e
 import (
 	"bytes"
 	"encoding/json"
+	"flag"
 	"fmt"
 	"io/fs"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"runtime"
+	"strconv"
 	"strings"
 	"sync"
 	"syscall"
@@ -25,13 +28,17 @@ import (
 var binary, agentBinary string
 
 func TestMain(m *testing.M) {
+	// These tests wait about as long as they work. A -parallel on the command line still wins.
+	if err := flag.Set("test.parallel", strconv.Itoa(2*runtime.GOMAXPROCS(0))); err != nil {
+		panic(err)
+	}
 	dir, err := os.MkdirTemp("", "culvert-e2e")
 	if err != nil {
 		panic(err)
 	}
 	binary, agentBinary = filepath.Join(dir, "culvert"), filepath.Join(dir, "culvert-agent")
 	code := 1
-	if out, err := exec.Command("go", "build", "-o", dir, "../cmd/...").CombinedOutput(); err != nil {
+	if out, err := exec.Command("go", "build", "-ldflags=-s -w", "-o", dir, "../cmd/...").CombinedOutput(); err != nil {
 		fmt.Printf("%v\n%s", err, out)
 	} else {
 		code = m.Run()
@@ -201,10 +208,13 @@ func (p *process) signal(s syscall.Signal) {
 // until waits for a condition, and reports whether the process is still running.
 func (p *process) until(condition func() bool) bool {
 	p.Helper()
-	for deadline := time.Now().Add(patience); !condition() && !p.ended(); time.Sleep(200 * time.Microsecond) {
-		if time.Now().After(deadline) {
+	for began := time.Now(); !condition() && !p.ended(); {
+		waited := time.Since(began)
+		if waited > patience {
 			p.Fatalf("%v never got there:\n%s", p.cmd.Args, &p.stderr)
 		}
+		// A short wait is for a moment to kill at. A long one must not take the processor from what it waits for.
+		time.Sleep(min(200*time.Microsecond+waited/100, 20*time.Millisecond))
 	}
 	return !p.ended()
 }
@@ -247,10 +257,10 @@ func (p *process) neverSays(texts ...string) *process {
 // summary is the output of `run --json`.
 type summary struct {
 	JobID, State, Resume  string
-	Resumed               bool
+	Restored              bool
 	RowsRead, RowsWritten int64
 	Sources, Sinks        []struct {
-		Plugin, Table string
+		Vertex, Table string
 		Rows, Staged  int64
 	}
 	Errors []struct {

@@ -95,8 +95,8 @@ func TestKafkaSavepointMovesToAnotherLedgerAndOtherLanes(t *testing.T) {
 		p.wait(0).neverSays("SAVEPOINT_OVERTAKEN")
 	}
 	d.write("shared.yaml", fmt.Sprintf("seatunnel: {engine: {checkpoint: {storage: {type: localfile, plugin-config: {namespace: %q}}}}}", d.path("savepoints")))
-	carry(100, "--config", "shared.yaml", "--job-id", "1", "-i", "lanes=3")
-	carry(200, "--config", "shared.yaml", "--restore", "1", "--state-dir", "elsewhere", "-i", "lanes=2")
+	carry(100, "--engine-config", "shared.yaml", "--job-id", "1", "-i", "lanes=3")
+	carry(200, "--engine-config", "shared.yaml", "--restore", "1", "--state-dir", "elsewhere", "-i", "lanes=2")
 	d.run(1, "run", "job.conf", "--job-id", "1", "-i", "lanes=3").says("JOB_MOVED")
 	d.write("got.json", strings.Join(k.Values(to), "\n"))
 	d.expectKafkaIDs("got.json", 200)

@@ -184,7 +184,7 @@ func TestSecondSignalCancels(t *testing.T) {
 	if left := d.files("out"); len(left) > 0 {
 		t.Errorf("a cancelled job left %v", left)
 	}
-	d.run(1, "run", "job.conf", "--job-id", "1").says("JOB_CANCELLED")
+	d.run(1, "run", "job.conf", "--job-id", "1").says("JOB_CANCELED")
 }
 
 func TestFailedJobShowsNoFileAndResumesOnceTheRowIsMended(t *testing.T) {

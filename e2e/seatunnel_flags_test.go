@@ -101,7 +101,7 @@ func TestLocalSavepointRestoresOnAnotherMachine(t *testing.T) {
 		prints(regexp.MustCompile(`           Job Progress Information\n\*{47}\nJob Id {20}: {19}4\n(.{47}\n){2}Average Read Count {8}: +\d+/s\n(.{47}\n){3}\*{47}\n`))
 	// The rows are counted, and not read again.
 	stop(on("b", "-c", "job.conf", "-m", "local", "-r", "4").awaitPrinted("job id: 4")).says("Total Read Count          :                   5").neverSays("rowIndex")
-	stop(on("c", "run", "job.conf", "--config", "seatunnel.yaml", "--restore", "4").awaitLog("job 4 resumed")).says("--config seatunnel.yaml --restore 4")
+	stop(on("c", "run", "job.conf", "--engine-config", "seatunnel.yaml", "--restore", "4").awaitLog("job 4 resumed")).says("--engine-config seatunnel.yaml --restore 4")
 	stop(on("d", "-c", "job.conf", "-m", "local", "--restore-with-checkpoint", "4").awaitPrinted("Submit job")).neverSays("job id: 4,", "rowIndex")
 }
 

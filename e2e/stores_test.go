@@ -124,7 +124,7 @@ func TestKillsLoseAndRepeatNothingOnRemoteStores(t *testing.T) {
 			p.kill()
 		}
 		last := []string{"job.conf", "-i", "lanes=2", "-i", "rate=10000000"}
-		if s := d.run(0, append([]string{"run", "--job-id", "1", "--json"}, last...)...).neverSays(dbtest.Password).summary(); s.RowsWritten != rows || !s.Resumed {
+		if s := d.run(0, append([]string{"run", "--job-id", "1", "--json"}, last...)...).neverSays(dbtest.Password).summary(); s.RowsWritten != rows || !s.Restored {
 			d.Errorf("the summary is %+v", s)
 		}
 		d.fetch("out")

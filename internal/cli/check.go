@@ -12,6 +12,7 @@ import (
 	"github.com/culvert-sync/culvert/internal/diag"
 	"github.com/culvert-sync/culvert/internal/job"
 	"github.com/culvert-sync/culvert/internal/table"
+	"github.com/culvert-sync/culvert/internal/terminal"
 )
 
 func (a *app) checkCommand() *cobra.Command {
@@ -42,7 +43,7 @@ func (a *app) checkCommand() *cobra.Command {
 func (a *app) printValid(warnings int) {
 	verdict := "The job is valid"
 	if warnings > 0 {
-		verdict += ", with " + plural(warnings, "warning")
+		verdict += ", with " + terminal.Plural(warnings, "warning")
 	}
 	fmt.Fprintf(a.stdout, "\n%s.\n", verdict)
 }
@@ -55,7 +56,7 @@ func (a *app) printPlan(plan *job.Plan) {
 	}
 	a.printf("%s: %s, a checkpoint every %s; %s\n", env.Name, env.Mode, env.CheckpointInterval, publishing)
 	for _, source := range plan.Sources {
-		a.printf("\n%s, %s%s\n", source.Vertex, plural(source.Lanes, "lane"), outputOf(source.Out))
+		a.printf("\n%s, %s%s\n", source.Vertex, terminal.Plural(source.Lanes, "lane"), outputOf(source.Out))
 		a.printTables(source.Out.Tables)
 	}
 	for _, transform := range plan.Transforms {
@@ -118,7 +119,7 @@ func (a *app) printTables(tables []*table.Table) {
 			}
 			rows[i] = []string{c.Name, typ}
 		}
-		printGrid(a.stdout, "    ", rows)
+		terminal.Grid(a.stdout, "    ", rows)
 	}
 }
 

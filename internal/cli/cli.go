@@ -16,6 +16,7 @@ import (
 	"github.com/culvert-sync/culvert/internal/connector"
 	"github.com/culvert-sync/culvert/internal/diag"
 	"github.com/culvert-sync/culvert/internal/release"
+	"github.com/culvert-sync/culvert/internal/terminal"
 )
 
 // exitCode ends the program. Whatever caused it has been printed.
@@ -36,7 +37,7 @@ type Plugins func(out io.Writer) connector.Registry
 type app struct {
 	program string
 	plugins Plugins
-	screen  *screen
+	screen  *terminal.Screen
 	stdout  io.Writer
 	stderr  io.Writer
 	secrets *diag.Secrets
@@ -45,8 +46,8 @@ type app struct {
 
 // Main runs a command line, the program's name first, and returns the exit code.
 func Main(args []string, plugins Plugins) int {
-	a := &app{program: args[0], plugins: plugins, screen: newScreen(os.Stderr), secrets: &diag.Secrets{}}
-	a.stdout, a.stderr = a.screen.share(os.Stdout), a.screen.share(os.Stderr)
+	a := &app{program: args[0], plugins: plugins, screen: terminal.NewScreen(os.Stderr), secrets: &diag.Secrets{}}
+	a.stdout, a.stderr = a.screen.Share(os.Stdout), a.screen.Share(os.Stderr)
 	a.log = diag.NewLogger(a.stderr, a.secrets)
 
 	root := a.root()

@@ -3,7 +3,6 @@ package cli
 import (
 	"context"
 	"fmt"
-	"slices"
 
 	"github.com/culvert-sync/culvert/internal/copyjob"
 	"github.com/culvert-sync/culvert/internal/diag"
@@ -12,87 +11,52 @@ import (
 	"github.com/culvert-sync/culvert/internal/ledger"
 )
 
-// unfinished is an earlier run of the same copy that did not report its end.
-type unfinished struct {
-	copyjob.Pending
-	stored ledger.Job
-	// blank is set if it is certain to have left no row, written or staged.
-	blank bool
-}
-
-// findUnfinished returns nil if there is none.
-func (c *copying) findUnfinished(ctx context.Context) (*unfinished, error) {
+// findUnfinished returns nil if there is no earlier run that did not report its end.
+func (c *copying) findUnfinished(ctx context.Context) (*copyjob.Unfinished, error) {
 	note, err := copyjob.ReadPending(c.note)
 	if note == nil {
 		return nil, err
 	}
-	dir, err := stateDir(c.args.stateDir)
-	if err != nil {
-		return nil, err
-	}
-	state, err := ledger.Open(ctx, dir)
+	state, _, err := openLedger(ctx, c.args.stateDir)
 	if err != nil {
 		return nil, err
 	}
 	defer state.Close() //nolint:errcheck // nothing was written
-	u := &unfinished{Pending: *note}
-	if u.stored, err = state.Job(ctx, note.ID); err != nil || u.stored.State == ledger.Unknowable {
-		return nil, err
-	}
-	counts, err := state.Counts(ctx, note.ID)
-	// A killed run may have committed rows that it had no time to count.
-	settled := u.stored.State == ledger.Failed || u.stored.State == ledger.SavepointDone
-	u.blank = settled && !slices.ContainsFunc(counts, func(n ledger.Count) bool {
-		return n.Rows > 0 && (n.Side == ledger.Written || n.Side == ledger.Staged)
-	})
-	return u, err
+	return note.Find(ctx, state)
 }
 
-// earlierRun returns the job to go on with, whose id is 0 if there is none. It gives up
-// one that cannot go on, unless starting over would then repeat its rows or be refused.
+// earlierRun returns the job to go on with, whose id is 0 if there is none, and gives up one that cannot go on.
 func (c *copying) earlierRun(ctx context.Context, j *copyjob.Job, plan *job.Plan) (ledger.Job, error) {
 	u, err := c.findUnfinished(ctx)
 	if u == nil || err != nil {
 		return ledger.Job{}, err
 	}
-	same, over := u.Fingerprint == j.Fingerprint(), c.args.restart || c.planner.TargetIsGone()
-	switch {
-	case u.stored.State == ledger.Finished && same && !over && c.planner.Repeats():
-		return u.stored, nil
-	case u.stored.Phase == ledger.Closed:
-		return ledger.Job{}, nil
-	case over:
-	case c.args.Follow || same && !u.blank:
-		return u.stored, nil
-	case !u.blank && c.planner.Repeats():
-		return ledger.Job{}, diag.JobChanged.Errorf("an unfinished run of this copy may have written rows, and FROM or the flags have changed since").
-			Fix("run it again as it was; or remove its rows from TO, and add --restart")
-	}
-	if err := probeTables(ctx, j, plan); err != nil {
-		if problem := diag.From(err, diag.Internal); problem.Code == diag.TargetNotEmpty && !u.blank {
-			err = diag.JobChanged.Errorf("%s, which an unfinished run of this copy may have written", problem.Message()).
-				Fix("to go on, run it again as it was; to start over, add --replace")
-		}
+	switch fate, err := c.planner.FateOf(ctx, u, j, plan, c.args.restart); {
+	case err != nil:
 		return ledger.Job{}, err
+	case fate == copyjob.Resume:
+		return u.Stored, nil
+	case fate == copyjob.GiveUp:
+		return ledger.Job{}, c.giveUp(ctx, u)
 	}
-	return ledger.Job{}, c.giveUp(ctx, u)
+	return ledger.Job{}, nil
 }
 
 // tidy leaves nothing of a run that failed with nothing to go on from.
 func (c *copying) tidy(ctx context.Context) {
-	if u, err := c.findUnfinished(ctx); err == nil && u != nil && u.blank {
+	if u, err := c.findUnfinished(ctx); err == nil && u != nil && u.Blank {
 		_ = c.giveUp(ctx, u) // the next run tries again, and the failure is what matters now
 	}
 }
 
 // giveUp cancels a run for good, and removes what it has staged and its replication slot.
-func (c *copying) giveUp(ctx context.Context, u *unfinished) error {
+func (c *copying) giveUp(ctx context.Context, u *copyjob.Unfinished) error {
 	plan, _, err := c.load(ctx, u.Text, loadOptions{})
 	if diag.IsTransient(err) {
 		return err
 	} else if err != nil {
 		// Its source may be gone, which must not stand in the way of a new run.
-		if !u.blank {
+		if !u.Blank {
 			diag.Log(c.log, diag.CleanupFailed.Warnf("what an unfinished run of this copy has staged stays, since it can no longer be planned: %s", diag.From(err, diag.Internal).Message()))
 		}
 		return copyjob.RemovePending(c.note)
@@ -112,7 +76,7 @@ func (c *copying) giveUp(ctx context.Context, u *unfinished) error {
 }
 
 func (c *copying) dropSlot(ctx context.Context, plan *job.Plan) error {
-	removed, err := retireSource(ctx, plan.Sources[0])
+	removed, err := plan.Sources[0].Retire(ctx)
 	for _, line := range removed {
 		fmt.Fprintln(c.stderr, diag.Printable(line, ""))
 	}
@@ -122,7 +86,7 @@ func (c *copying) dropSlot(ctx context.Context, plan *job.Plan) error {
 // unfollow ends a copy that follows. Its slot goes even if the state folder knows nothing of it.
 func (c *copying) unfollow(ctx context.Context) error {
 	u, err := c.findUnfinished(ctx)
-	if u != nil && err == nil && u.stored.Phase != ledger.Closed {
+	if u != nil && err == nil && u.Stored.Phase != ledger.Closed {
 		err = c.giveUp(ctx, u)
 	}
 	if err != nil {

@@ -5,12 +5,12 @@ import (
 	"io"
 	"time"
 
-	"github.com/culvert-sync/culvert/internal/connector"
 	"github.com/culvert-sync/culvert/internal/copyjob"
 	"github.com/culvert-sync/culvert/internal/diag"
 	"github.com/culvert-sync/culvert/internal/engine"
 	"github.com/culvert-sync/culvert/internal/job"
 	"github.com/culvert-sync/culvert/internal/ledger"
+	"github.com/culvert-sync/culvert/internal/terminal"
 )
 
 // copying is one run of `culvert copy`.
@@ -72,9 +72,9 @@ func (c *copying) conclude(s *summary, err error) error {
 // inspect makes the job, and shows what was found.
 func (c *copying) inspect(ctx context.Context) (*copyjob.Job, error) {
 	from, _ := c.planner.Sides()
-	if c.screen.terminal {
-		c.screen.show(clip(diag.Printable("Looking at "+from+"…", ""), c.screen.width()))
-		defer c.screen.show("")
+	if c.screen.Live() {
+		c.screen.Show(terminal.Clip(diag.Printable("Looking at "+from+"…", ""), c.screen.Width()))
+		defer c.screen.Show("")
 	}
 	j, err := c.planner.Job(ctx)
 	if err == nil {
@@ -112,7 +112,7 @@ func (c *copying) copy(ctx context.Context) (*summary, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := c.vet(ctx, j, plan, earlier); err != nil {
+	if err := c.planner.CheckSides(ctx, j, plan, earlier); err != nil {
 		return nil, err
 	}
 	for _, warning := range warnings {
@@ -141,30 +141,4 @@ func (c *copying) copy(ctx context.Context) (*summary, error) {
 		c.tidy(ctx)
 	}
 	return summarize(plan, end.job, end.result, time.Since(began)), end.result.Err
-}
-
-// vet refuses, before anything is changed, a target that is in the way or a source that is not ready.
-func (c *copying) vet(ctx context.Context, j *copyjob.Job, plan *job.Plan, earlier ledger.Job) error {
-	if earlier.ID == 0 || earlier.Phase == ledger.Moving { // later, a file that is there is its own
-		if err := c.planner.CheckFiles(ctx, j); err != nil {
-			return err
-		}
-	}
-	if earlier.ID != 0 {
-		return nil
-	}
-	if prober, ok := plan.Sources[0].Impl.(connector.Prober); ok && c.args.Follow {
-		if err := prober.Probe(ctx); err != nil {
-			return err
-		}
-	}
-	return probeTables(ctx, j, plan)
-}
-
-// probeTables leaves out a folder, which is probed by writing a file that a kill would leave behind.
-func probeTables(ctx context.Context, j *copyjob.Job, plan *job.Plan) error {
-	if prober, ok := plan.Sinks[0].Impl.(connector.Prober); ok && !j.WritesFiles() {
-		return prober.Probe(ctx)
-	}
-	return nil
 }

@@ -14,18 +14,19 @@ import (
 	"github.com/culvert-sync/culvert/internal/job"
 	"github.com/culvert-sync/culvert/internal/ledger"
 	"github.com/culvert-sync/culvert/internal/table"
+	"github.com/culvert-sync/culvert/internal/terminal"
 )
 
 // printFindings shows briefly what goes where, and what was inferred.
 func (c *copying) printFindings(j *copyjob.Job) {
 	from, to := c.planner.Sides()
 	if len(j.Tables) == 1 {
-		printGrid(c.stderr, "", [][]string{{"From", from + ": " + j.Origins[0]}, {"To", to + ": " + j.Targets[0]}})
+		terminal.Grid(c.stderr, "", [][]string{{"From", from + ": " + j.Origins[0]}, {"To", to + ": " + j.Targets[0]}})
 		if j.Inferred {
 			c.printColumns(j.Tables[0])
 		}
 	} else {
-		printGrid(c.stderr, "", [][]string{{"From", from + ": " + plural(len(j.Tables), "table")}, {"To", to}})
+		terminal.Grid(c.stderr, "", [][]string{{"From", from + ": " + terminal.Plural(len(j.Tables), "table")}, {"To", to}})
 		for i, t := range j.Tables {
 			fmt.Fprintln(c.stderr, diag.Printable(j.Origins[i]+" → "+j.Targets[i], ""))
 			if j.Inferred {
@@ -47,11 +48,11 @@ func (c *copying) printColumns(t *table.Table) {
 		if strings.ContainsAny(name, " ,") {
 			name = `"` + name + `"`
 		}
-		entry := " " + diag.Printable(name+" "+clip(column.Type.String(), longestType), "") + ","
+		entry := " " + diag.Printable(name+" "+terminal.Clip(column.Type.String(), longestType), "") + ","
 		if i == mostColumns {
 			entry = fmt.Sprintf(" and %d more, which --print-job shows", len(t.Columns)-i)
 		}
-		if line != indent && textWidth(line+entry) > width {
+		if line != indent && terminal.Width(line+entry) > width {
 			fmt.Fprintln(c.stderr, line)
 			line = indent
 		}
@@ -90,19 +91,19 @@ func (c *copying) printEnd(s *summary) error {
 	}
 	took := time.Duration(s.Seconds * float64(time.Second)).Round(10 * time.Millisecond)
 	_, to := c.planner.Sides()
-	switch rows := plural(int(s.RowsWritten), "row"); {
+	switch rows := terminal.Plural(s.RowsWritten, "row"); {
 	case s.JobID == "":
 	case s.State == ledger.Finished:
 		if len(s.Sinks) > 1 {
 			var counts [][]string
 			for _, count := range s.Sinks {
-				counts = append(counts, []string{count.Table, grouped(count.Rows)})
+				counts = append(counts, []string{count.Table, terminal.Grouped(count.Rows)})
 			}
-			printGrid(c.stdout, "  ", counts, 1)
+			terminal.Grid(c.stdout, "  ", counts, 1)
 		}
 		c.printf("Copied %s to %s in %s.\n", rows, diag.Printable(to, ""), took)
 	case s.mode == job.Streaming:
-		c.printf("Stopped after %s in all. The same command goes on from here.\n", plural(int(s.RowsWritten), "written row"))
+		c.printf("Stopped after %s in all. The same command goes on from here.\n", terminal.Plural(s.RowsWritten, "written row"))
 		if slot := c.planner.Slot(); slot != "" {
 			c.printf("Until then the slot %s makes PostgreSQL keep its log; to end the copy for good, add --unfollow.\n", slot)
 		}

@@ -12,7 +12,6 @@ import (
 
 	"github.com/culvert-sync/culvert/client"
 	"github.com/culvert-sync/culvert/internal/diag"
-	"github.com/culvert-sync/culvert/internal/job"
 )
 
 // jobCommands are the commands under `culvert job`, with the flags that they share.
@@ -32,13 +31,13 @@ func (a *app) jobCommand() *cobra.Command {
 	}
 	c.remote.bind(cmd)
 	cmd.PersistentFlags().BoolVar(&c.json, "json", false, "print the result as JSON, and nothing else on standard output")
-	cmd.AddCommand(c.submitCommand(), c.listCommand(), c.showCommand(), c.logsCommand(), c.savepointCommand(), c.restoreCommand(), c.cancelCommand())
+	cmd.AddCommand(c.submitCommand(), c.listCommand(), c.showCommand(), c.logsCommand(), c.savepointCommand(), c.restoreCommand(), c.cancelCommand(), c.discardCommand())
 	return cmd
 }
 
 // refusal is what --json prints for an error.
 type refusal struct {
-	Errors []problemReport `json:"errors"`
+	Errors []client.Problem `json:"errors"`
 }
 
 // connected makes a command's work of something that needs the client.
@@ -59,16 +58,6 @@ func (c *jobCommands) refuse(problems []*diag.Error, code exitCode) error {
 		_ = c.printJSON(refusal{c.report(problems)}) // the problems have been printed already
 	}
 	return code
-}
-
-// oneID makes a command take the id of a job.
-func oneID(id *client.ID) cobra.PositionalArgs {
-	return func(_ *cobra.Command, args []string) error {
-		if len(args) != 1 {
-			return errors.New("give the id of one job")
-		}
-		return (*jobID)(id).Set(args[0])
-	}
 }
 
 type submitArgs struct {
@@ -178,7 +167,7 @@ func (c *jobCommands) await(ctx context.Context, j client.Job) error {
 		return err
 	case ended.State == client.Failed:
 		return exitFailed
-	case ended.State != client.Finished && ended.Mode == string(job.Batch):
+	case ended.State != client.Finished && ended.Mode == client.Batch:
 		return exitUnfinished
 	}
 	return nil
@@ -189,26 +178,4 @@ func (c *jobCommands) printEnd(j client.Job) error {
 		return c.printJSON(j)
 	}
 	return c.printSummary(summaryOf(j), false)
-}
-
-func (c *jobCommands) savepointCommand() *cobra.Command {
-	return c.stopCommand("savepoint ID", "Stop a job so that it can be restored, here or on another machine", (*client.Client).Savepoint)
-}
-
-func (c *jobCommands) cancelCommand() *cobra.Command {
-	return c.stopCommand("cancel ID", "Stop a job for good", (*client.Client).Cancel)
-}
-
-func (c *jobCommands) stopCommand(use, short string, stop func(*client.Client, context.Context, client.ID) (client.Job, error)) *cobra.Command {
-	var id client.ID
-	return &cobra.Command{
-		Use: use, Short: short, Args: oneID(&id),
-		RunE: c.connected(func(ctx context.Context) error {
-			j, err := stop(c.client, ctx, id)
-			if err != nil {
-				return err
-			}
-			return c.printEnd(j)
-		}),
-	}
 }

@@ -12,6 +12,7 @@ import (
 
 	"github.com/culvert-sync/culvert/client"
 	"github.com/culvert-sync/culvert/internal/diag"
+	"github.com/culvert-sync/culvert/internal/terminal"
 )
 
 func (c *jobCommands) listCommand() *cobra.Command {
@@ -46,10 +47,10 @@ func (c *jobCommands) printList(list client.JobList) {
 	for _, j := range list.Jobs {
 		s := summaryOf(j)
 		grid = append(grid, []string{
-			s.JobID, clip(j.Name, previewCell), string(j.State), j.Mode, grouped(s.RowsRead), grouped(s.RowsWritten), localTime(j.Created), localTime(j.Ended),
+			s.JobID, terminal.Clip(j.Name, previewCell), string(j.State), string(j.Mode), terminal.Grouped(s.RowsRead), terminal.Grouped(s.RowsWritten), localTime(j.Created), localTime(j.Ended),
 		})
 	}
-	printGrid(c.stdout, "", grid, 4, 5)
+	terminal.Grid(c.stdout, "", grid, 4, 5)
 	c.printRest(int64(list.Total-len(list.Jobs)), "job")
 }
 
@@ -98,7 +99,7 @@ func (c *jobCommands) printJob(j client.Job) {
 	add("Name", j.Name)
 	add("State", string(j.State))
 	add("Waiting", j.Waiting)
-	add("Mode", j.Mode+", "+plural(j.Lanes, "lane"))
+	add("Mode", string(j.Mode)+", "+terminal.Plural(j.Lanes, "lane"))
 	add("Submitted", localTime(j.Created))
 	add("Started", localTime(j.Started))
 	add("Ended", localTime(j.Ended))
@@ -109,7 +110,7 @@ func (c *jobCommands) printJob(j client.Job) {
 		add(fact[0], fact[1])
 	}
 	for _, p := range j.Pipelines {
-		text := fmt.Sprintf("%s: %s completed, %s failed", p.Source, grouped(p.Completed), grouped(p.Failed))
+		text := fmt.Sprintf("%s: %s completed, %s failed", p.Source, terminal.Grouped(p.Completed), terminal.Grouped(p.Failed))
 		if len(p.History) > 0 {
 			text += ", the last at " + localTime(p.History[0].Ended)
 		}
@@ -130,7 +131,7 @@ func (c *jobCommands) printJob(j client.Job) {
 	}
 	s := summaryOf(j)
 	add("To resume", s.Resume)
-	printGrid(c.stdout, "", facts)
+	terminal.Grid(c.stdout, "", facts)
 	fmt.Fprintln(c.stdout)
 	c.printCounts(s)
 }

@@ -15,6 +15,7 @@ import (
 	"github.com/culvert-sync/culvert/internal/format/scalar"
 	"github.com/culvert-sync/culvert/internal/job"
 	"github.com/culvert-sync/culvert/internal/table"
+	"github.com/culvert-sync/culvert/internal/terminal"
 )
 
 const (
@@ -73,7 +74,7 @@ func (a *app) printSample(s *engine.Sample) {
 	grid := [][]string{{""}, {""}, {""}} // names, types, a rule; each row starts with its kind
 	var numeric []int
 	for i, c := range columns {
-		grid[0], grid[1] = append(grid[0], c.Name), append(grid[1], clip(c.Type.String(), previewCell))
+		grid[0], grid[1] = append(grid[0], c.Name), append(grid[1], terminal.Clip(c.Type.String(), previewCell))
 		if c.Type.Kind.Numeric() {
 			numeric = append(numeric, i+1)
 		}
@@ -94,13 +95,13 @@ func (a *app) printSample(s *engine.Sample) {
 		widest := 0
 		for r, row := range grid {
 			if r != 2 {
-				widest = max(widest, textWidth(row[i+1]))
+				widest = max(widest, terminal.Width(row[i+1]))
 			}
 		}
 		grid[2] = append(grid[2], strings.Repeat("─", widest))
 	}
 	a.printSampleSize(s)
-	printGrid(a.stdout, "", grid, numeric...)
+	terminal.Grid(a.stdout, "", grid, numeric...)
 }
 
 func (a *app) printSampleSize(s *engine.Sample) {
@@ -108,7 +109,7 @@ func (a *app) printSampleSize(s *engine.Sample) {
 	for _, b := range s.Batches {
 		rows += b.Rows
 	}
-	a.printf("%s, table %s: %s\n", s.Sink.Vertex, s.Table.ID, plural(rows, "row"))
+	a.printf("%s, table %s: %s\n", s.Sink.Vertex, s.Table.ID, terminal.Plural(rows, "row"))
 }
 
 func previewText(b *table.Batch, column, row int) string {
@@ -119,5 +120,5 @@ func previewText(b *table.Batch, column, row int) string {
 		return "NULL"
 	}
 	text := scalar.AppendText(nil, b.Table.Columns[column].Type, b.Columns[column], row)
-	return clip(diag.Printable(string(text), ""), previewCell)
+	return terminal.Clip(diag.Printable(string(text), ""), previewCell)
 }

@@ -8,7 +8,10 @@ import (
 	"strings"
 	"unicode/utf8"
 
+	"github.com/culvert-sync/culvert/client"
 	"github.com/culvert-sync/culvert/internal/diag"
+	"github.com/culvert-sync/culvert/internal/server/jobs"
+	"github.com/culvert-sync/culvert/internal/terminal"
 )
 
 // jobText is a job file as it was read.
@@ -61,5 +64,17 @@ func (a *app) excerpt(src []byte, pos diag.Pos) string {
 		left = "…" + left
 	}
 	number := strconv.Itoa(pos.Line)
-	return fmt.Sprintf("  %s | %s%s\n  %*s | %*s^\n", number, left, clip(right, after), len(number), "", textWidth(left), "")
+	return fmt.Sprintf("  %s | %s%s\n  %*s | %*s^\n", number, left, terminal.Clip(right, after), len(number), "", terminal.Width(left), "")
+}
+
+// report lists the errors among problems as the API does, for --json.
+func (a *app) report(problems []*diag.Error) (errs []client.Problem) {
+	for _, p := range problems {
+		if !p.Warning {
+			told := jobs.Describe(p, a.secrets)
+			told.Message, told.File, told.Line, told.Column = a.secrets.Redact(p.Message()), p.Pos.File, p.Pos.Line, p.Pos.Column
+			errs = append(errs, told)
+		}
+	}
+	return errs
 }

@@ -10,6 +10,7 @@ import (
 
 	"github.com/culvert-sync/culvert/internal/diag"
 	"github.com/culvert-sync/culvert/internal/engine"
+	"github.com/culvert-sync/culvert/internal/terminal"
 )
 
 const (
@@ -47,7 +48,7 @@ func watch(ctx context.Context, interval time.Duration, status statusFunc, show 
 // showProgress draws a bar on a terminal, and elsewhere logs a line now and then.
 func (a *app) showProgress(ctx context.Context, status statusFunc) (end func()) {
 	interval := logInterval
-	if a.screen.terminal {
+	if a.screen.Live() {
 		interval = barInterval
 	}
 	var m meter
@@ -58,13 +59,13 @@ func (a *app) showProgress(ctx context.Context, status statusFunc) (end func()) 
 	})
 	return func() {
 		stop()
-		a.screen.show("")
+		a.screen.Show("")
 	}
 }
 
 func (a *app) drawProgress(r reading) {
-	if a.screen.terminal {
-		a.screen.show(r.bar(a.screen.width()))
+	if a.screen.Live() {
+		a.screen.Show(r.bar(a.screen.Width()))
 	} else if r.rate > 0 || r.turned || slices.ContainsFunc(r.Reports, lags) { // an idle job stays quiet
 		a.log.Info(r.String())
 	}
@@ -127,7 +128,7 @@ func (m *meter) reading() reading {
 }
 
 func (r reading) String() string {
-	text := fmt.Sprintf("%s rows, %s rows/s", grouped(r.Rows), grouped(int64(r.rate)))
+	text := fmt.Sprintf("%s rows, %s rows/s", terminal.Grouped(r.Rows), terminal.Grouped(int64(r.rate)))
 	if r.Done >= 0 {
 		text = fmt.Sprintf("%d%%, %s", int(r.Done*100), text)
 	}
@@ -154,8 +155,8 @@ func (r reading) bar(width int) string {
 	const longestText, longestBar = 56, 30
 	cells := min(longestBar, width-longestText)
 	if r.Done < 0 || cells < 5 {
-		return clip(r.String(), width)
+		return terminal.Clip(r.String(), width)
 	}
 	filled := int(r.Done * float64(cells))
-	return clip(strings.Repeat("█", filled)+strings.Repeat("░", cells-filled)+" "+r.String(), width)
+	return terminal.Clip(strings.Repeat("█", filled)+strings.Repeat("░", cells-filled)+" "+r.String(), width)
 }

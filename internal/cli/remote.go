@@ -4,10 +4,8 @@ import (
 	"cmp"
 	"crypto/tls"
 	"crypto/x509"
-	"errors"
 	"fmt"
 	"net/http"
-	"net/url"
 	"os"
 	"strings"
 
@@ -18,9 +16,11 @@ import (
 )
 
 const (
-	serverVariable   = "CULVERT_SERVER"
-	usernameVariable = "CULVERT_USERNAME"
-	passwordVariable = "CULVERT_PASSWORD"
+	serverVariable    = "CULVERT_SERVER"
+	tokenVariable     = "CULVERT_TOKEN"
+	tokenFileVariable = "CULVERT_TOKEN_FILE"
+	usernameVariable  = "CULVERT_USERNAME"
+	passwordVariable  = "CULVERT_PASSWORD"
 )
 
 // remoteArgs say how to reach a server. No flag holds a secret, since other users can see flags.
@@ -36,7 +36,7 @@ type remoteFlag struct {
 func (r *remoteArgs) flags() []remoteFlag {
 	return []remoteFlag{
 		{"server", serverVariable, "the server's `URL`, if not " + client.DefaultServer, &r.server},
-		{"token-file", "CULVERT_TOKEN_FILE", "send the token in this `file`, instead of $" + serverTokenVariable, &r.tokenFile},
+		{"token-file", tokenFileVariable, "send the token in this `file`, instead of $" + tokenVariable, &r.tokenFile},
 		{"username", usernameVariable, "log in with this `name`", &r.username},
 		{"password-file", "CULVERT_PASSWORD_FILE", "send the password in this `file`, instead of $" + passwordVariable, &r.passwordFile},
 		{"tls-ca", "CULVERT_TLS_CA", "trust only the certificates in this PEM `file`", &r.ca},
@@ -56,7 +56,7 @@ func (a *app) connect(r remoteArgs) (*client.Client, error) {
 	for _, f := range r.flags() {
 		*f.value = cmp.Or(*f.value, os.Getenv(f.variable))
 	}
-	token, tokenErr := readSecret(r.tokenFile, serverTokenVariable)
+	token, tokenErr := readSecret(r.tokenFile, tokenVariable)
 	password, passwordErr := readSecret(r.passwordFile, passwordVariable)
 	secure, tlsErr := r.readTLS()
 	if err := cmp.Or(tokenErr, passwordErr, tlsErr); err != nil {
@@ -82,21 +82,6 @@ func transportWith(secure *tls.Config) http.RoundTripper {
 	return transport
 }
 
-// readSecret returns the one line of a file, or without a file the value of a variable.
-func readSecret(path, variable string) (string, error) {
-	if path == "" {
-		return os.Getenv(variable), nil
-	}
-	text, err := readText(path)
-	if err != nil {
-		return "", err
-	}
-	if text = strings.Trim(text, "\n"); text == "" || strings.Contains(text, "\n") {
-		return "", fmt.Errorf("%q is empty, or has several lines", path)
-	}
-	return text, nil
-}
-
 func (r *remoteArgs) readTLS() (*tls.Config, error) {
 	secure := &tls.Config{MinVersion: tls.VersionTLS12}
 	if r.ca != "" {
@@ -116,48 +101,4 @@ func (r *remoteArgs) readTLS() (*tls.Config, error) {
 		secure.Certificates = []tls.Certificate{pair}
 	}
 	return secure, nil
-}
-
-// problemsOf explains a client's error. Places are in the job file of the given
-// name, and unreachable is the fix for a server that is not there.
-func problemsOf(err error, file, unreachable string) (problems []*diag.Error) {
-	answer, answered := errors.AsType[*client.Error](err)
-	request, sent := errors.AsType[*url.Error](err)
-	_, untrusted := errors.AsType[*tls.CertificateVerificationError](err)
-	var problem *diag.Error
-	switch {
-	case answered && answer.StatusCode == http.StatusUnauthorized:
-		problem = diag.ClientCredentials.Errorf("the server wants a token or a password, and did not get the right one").
-			Fix("set %s, or %s and %s; or use --token-file", serverTokenVariable, usernameVariable, passwordVariable)
-	case answered && len(answer.Problems) > 0:
-		for _, p := range answer.Problems {
-			problems = append(problems, problemOf(p, file))
-		}
-		return problems
-	case answered:
-		problem = diag.ServerUnreachable.Errorf("%w", err).Fix("check the server's URL, with its https:// and its context path")
-	case untrusted:
-		problem = diag.ServerUnreachable.Errorf("%w", err).Fix("name the authority that signed it with --tls-ca")
-	case sent && strings.Contains(err.Error(), "remote error: tls:"): // crypto/tls exports no type for an alert
-		problem = diag.ClientCredentials.Errorf("%w", err).Fix("give a client certificate that the server trusts, with --tls-cert and --tls-key")
-	case sent:
-		server, _, _ := strings.Cut(request.URL, "/api/v1/")
-		problem = diag.ServerUnreachable.Errorf("no server answers at %s: %w", server, request.Err).Fix("%s", unreachable)
-	default:
-		problem = diag.From(err, diag.ServerUnreachable)
-	}
-	return []*diag.Error{problem}
-}
-
-// problemOf takes over a server's problem, whose code may be newer than this program.
-func problemOf(p client.Problem, file string) *diag.Error {
-	code := diag.Lookup(p.Code)
-	if code == nil {
-		code, p.Fix = &diag.Code{ID: p.Code, Meaning: p.Meaning, Remedy: p.Remedy}, cmp.Or(p.Fix, p.Remedy)
-	}
-	problem := code.Errorf("%s", p.Message)
-	if problem.Hint, problem.Warning = p.Fix, p.Warning; p.Line > 0 {
-		problem.At(diag.Pos{File: cmp.Or(file, "job"), Line: p.Line, Column: p.Column})
-	}
-	return problem
 }

@@ -2,12 +2,10 @@ package cli
 
 import (
 	"context"
-	"fmt"
 	"io"
 
 	"github.com/spf13/cobra"
 
-	"github.com/culvert-sync/culvert/internal/connector"
 	"github.com/culvert-sync/culvert/internal/diag"
 	"github.com/culvert-sync/culvert/internal/job"
 )
@@ -33,23 +31,16 @@ server keep its log until the disk is full. The job cannot resume afterwards. A 
 
 func (a *app) retire(ctx context.Context, plan *job.Plan) error {
 	for _, source := range plan.Sources {
-		removed, err := retireSource(ctx, source)
+		removed, err := source.Retire(ctx)
 		for _, line := range removed {
 			a.printf("%s: %s\n", source, diag.Printable(line, ""))
 		}
 		if err != nil {
-			return a.fail(fmt.Errorf("%s: %w", source, err))
+			return a.fail(err)
 		}
 		if len(removed) == 0 {
 			a.printf("%s: there is nothing to remove\n", source)
 		}
 	}
 	return nil
-}
-
-func retireSource(ctx context.Context, source *job.Source) (removed []string, err error) {
-	if retirer, ok := source.Impl.(connector.Retirer); ok {
-		return retirer.Retire(ctx)
-	}
-	return nil, nil
 }

@@ -9,7 +9,6 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/culvert-sync/culvert/internal/connector"
 	"github.com/culvert-sync/culvert/internal/diag"
 	"github.com/culvert-sync/culvert/internal/engine"
 	"github.com/culvert-sync/culvert/internal/job"
@@ -74,8 +73,8 @@ func (args *runArgs) bindRun(cmd *cobra.Command, idHelp string) {
 	flags := cmd.Flags()
 	flags.Var((*jobID)(&args.id), "job-id", idHelp)
 	flags.StringVar(&args.stateDir, "state-dir", "", stateDirHelp)
-	flags.StringVar(&args.name, "name", "", "give the job this `name`, instead of its job.name")
-	flags.StringVar(&args.config, "config", "", "take checkpoint defaults and the storage of savepoint files from this seatunnel.yaml `file`")
+	flags.StringVarP(&args.name, "name", "n", "", "give the job this `name`, instead of its job.name")
+	flags.StringVar(&args.config, "engine-config", "", "take checkpoint defaults and the storage of savepoint files from this seatunnel.yaml `file`")
 	flags.BoolVar(&args.json, "json", false, jsonSummaryHelp)
 	_ = cmd.MarkFlagDirname("state-dir") // fails only for an unknown flag
 }
@@ -104,9 +103,6 @@ func (a *app) run(ctx context.Context, args *runArgs) error {
 	}
 	return nil
 }
-
-// presenter shows a job from its start until end is called.
-type presenter func(context.Context, *engine.Job, *job.Plan) (end func())
 
 // perform plans and runs a job, and prints its problems. The summary of one that never started has no id.
 func (a *app) perform(ctx context.Context, args *runArgs, present presenter) *summary {
@@ -151,15 +147,10 @@ func (a *app) perform(ctx context.Context, args *runArgs, present presenter) *su
 	case s.RowsRejected > 0:
 		s.Replay = a.commandLine("replay", args, "--job-id", j.ID)
 	}
-	if !result.Restorable && slices.ContainsFunc(plan.Sources, keepsUpstreamState) {
+	if !result.Restorable && slices.ContainsFunc(plan.Sources, (*job.Source).Lingers) {
 		a.log.Info("the job will not read its replication slot again; `culvert retire " + args.path + "` drops it")
 	}
 	return s
-}
-
-func keepsUpstreamState(source *job.Source) bool {
-	_, ok := source.Impl.(connector.Retirer)
-	return ok
 }
 
 // finished reports whether the id is that of a job that has finished. Such a job
@@ -167,11 +158,10 @@ func keepsUpstreamState(source *job.Source) bool {
 // ledger is left for the run to report.
 func (args *runArgs) finished(ctx context.Context) bool {
 	id := max(args.id, args.restore)
-	dir, err := stateDir(args.stateDir)
-	if id == 0 || args.replay != 0 || err != nil {
+	if id == 0 || args.replay != 0 {
 		return false
 	}
-	state, err := ledger.Open(ctx, dir)
+	state, _, err := openLedger(ctx, args.stateDir)
 	if err != nil {
 		return false
 	}
@@ -183,52 +173,4 @@ func (args *runArgs) finished(ctx context.Context) bool {
 
 func (a *app) unstarted(problems []*diag.Error) *summary {
 	return &summary{State: ledger.Failed, Sources: []tableCount{}, Sinks: []tableCount{}, Errors: a.report(problems)}
-}
-
-// ending is how a job's run ended.
-type ending struct {
-	job       *engine.Job
-	result    engine.Result
-	savepoint string // the place of its file
-}
-
-// execute admits the job and runs it under the eyes of the user.
-func (a *app) execute(ctx context.Context, args *runArgs, plan *job.Plan, present presenter) (*ending, error) {
-	dir, err := stateDir(args.stateDir)
-	if err != nil {
-		return nil, err
-	}
-	state, err := ledger.Open(ctx, dir)
-	if err != nil {
-		return nil, err
-	}
-	defer state.Close() //nolint:errcheck // every write was synced when it was made
-
-	for _, name := range args.resnapshot {
-		if err := plan.Resnapshot(name); err != nil {
-			return nil, err
-		}
-	}
-	storage, err := a.openStorage(args.settings, dir)
-	if err == nil {
-		err = args.fetchSavepoint(ctx, storage, state)
-	}
-	if err != nil {
-		return nil, err
-	}
-	runner := &engine.Engine{Ledger: state, Log: a.log}
-	j, err := runner.Admit(ctx, engine.Request{
-		Plan: plan, ID: max(args.id, args.restore), Restore: args.restore != 0, Forget: args.forget, Discard: args.discard, Replays: args.replay, Secrets: a.secrets,
-	})
-	if err != nil {
-		return nil, err
-	}
-	ctx, cancel := context.WithCancel(ctx)
-	defer cancel()
-	defer a.obeySignals(j, cancel)()
-	endShow := present(ctx, j, plan)
-	end := &ending{job: j, result: j.Run(ctx)}
-	endShow()
-	end.savepoint = a.storeSavepoint(ctx, storage, state, j, &end.result)
-	return end, nil
 }

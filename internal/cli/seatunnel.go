@@ -17,6 +17,7 @@ import (
 	"github.com/culvert-sync/culvert/internal/job"
 	"github.com/culvert-sync/culvert/internal/ledger"
 	"github.com/culvert-sync/culvert/internal/server/config"
+	"github.com/culvert-sync/culvert/internal/terminal"
 )
 
 // exitScriptUsage is seatunnel.sh's exit code for help, and for a flag that it cannot parse.
@@ -128,7 +129,7 @@ func (s *script) validate(ctx context.Context, plan *job.Plan) bool {
 		grid = append(grid, []string{sink.String(), cmp.Or(verdicts[sink.Vertex], "SKIPPED")})
 	}
 	fmt.Fprintln(s.stdout)
-	printGrid(s.stdout, "", grid)
+	terminal.Grid(s.stdout, "", grid)
 	return passed
 }
 

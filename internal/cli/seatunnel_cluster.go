@@ -13,6 +13,7 @@ import (
 	"github.com/culvert-sync/culvert/internal/diag"
 	"github.com/culvert-sync/culvert/internal/server/config"
 	"github.com/culvert-sync/culvert/internal/server/rest"
+	"github.com/culvert-sync/culvert/internal/terminal"
 )
 
 // closeLimit is how long a signalled client waits for its job to be cancelled.
@@ -118,10 +119,10 @@ func (s *script) list(ctx context.Context) error {
 	}
 	for i := range header {
 		for _, row := range grid {
-			grid[1][i] = strings.Repeat("-", max(len(grid[1][i]), textWidth(row[i])))
+			grid[1][i] = strings.Repeat("-", max(len(grid[1][i]), terminal.Width(row[i])))
 		}
 	}
-	printGrid(s.stdout, "", grid)
+	terminal.Grid(s.stdout, "", grid)
 	return nil
 }
 

@@ -1,12 +1,14 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"crypto/tls"
 	"crypto/x509"
 	"errors"
 	"os"
 	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
 
@@ -14,8 +16,6 @@ import (
 	"github.com/culvert-sync/culvert/internal/server"
 	"github.com/culvert-sync/culvert/internal/server/config"
 )
-
-const serverTokenVariable = "CULVERT_TOKEN"
 
 type serverArgs struct {
 	daemonArgs
@@ -58,7 +58,8 @@ side and stop without touching them.`,
 	flags.IntVar(&args.Capacity.Jobs, "max-jobs", 0, "run at most `n` jobs at once; the rest wait (default one for each 64 MiB of the memory limit)")
 	flags.IntVar(&args.Capacity.Slots, "slots", 0, "run at most `n` lanes at once (default slot-service, or one for each 16 MiB)")
 	flags.StringVar(&args.memory, "memory-limit", "", "stop the hungriest job before the server passes this `size`, as in 4GB (default 80% of the machine's or container's)")
-	flags.StringVar(&args.tokenFile, "token-file", "", "demand the token in this `file` (default $"+serverTokenVariable+")")
+	flags.DurationVar(&args.KeepFailed, "keep-failed", 30*24*time.Hour, "discard a failed batch job that nobody has restored after this `time`; 0 is never")
+	flags.StringVar(&args.tokenFile, "token-file", "", "demand the token in this `file`, instead of $"+tokenVariable+" (or $"+tokenFileVariable+")")
 	flags.StringVar(&args.cert, "tls-cert", "", "serve HTTPS with the certificate in this PEM `file`")
 	flags.StringVar(&args.key, "tls-key", "", "the PEM `file` with the certificate's key")
 	flags.StringVar(&args.clientCA, "tls-client-ca", "", "demand client certificates signed by one in this PEM `file`")
@@ -73,6 +74,8 @@ func (args *serverArgs) check() error {
 	switch {
 	case args.cluster.address != "" && (args.Capacity != server.Capacity{} || args.memory != ""):
 		return errors.New("a cluster's server runs no jobs: give --slots and --memory-limit to the workers, and leave --max-jobs out")
+	case args.KeepFailed != 0 && args.KeepFailed < time.Second:
+		return errors.New("--keep-failed is a time such as 72h, or 0")
 	case (args.cert == "") != (args.key == ""):
 		return errors.New("--tls-cert and --tls-key go together")
 	case args.clientCA != "" && args.cert == "":
@@ -104,6 +107,7 @@ func (a *app) serve(ctx context.Context, args *serverArgs) error {
 
 // readFiles completes the options from the files and folders that the flags name.
 func (args *serverArgs) readFiles(secrets *diag.Secrets) (err error) {
+	args.tokenFile = cmp.Or(args.tokenFile, os.Getenv(tokenFileVariable))
 	args.SecretFiles = []string{args.tokenFile, args.key}
 	if err := args.daemonArgs.readFiles(secrets); err != nil {
 		return err
@@ -116,8 +120,8 @@ func (args *serverArgs) readFiles(secrets *diag.Secrets) (err error) {
 }
 
 func readServerToken(path string) (string, error) {
-	token, err := readSecret(path, serverTokenVariable)
-	_ = os.Unsetenv(serverTokenVariable) // so that not even --allow-env shows it to a job
+	token, err := readSecret(path, tokenVariable)
+	_ = os.Unsetenv(tokenVariable) // so that not even --allow-env shows it to a job
 	if err != nil {
 		return "", diag.BadServerSetting.Errorf("--token-file: %w", err).Fix("give a file with the token as its one line")
 	}

@@ -98,7 +98,7 @@ func statusOf(j client.Job) engine.Status {
 
 // summaryOf sums up a server's job as one that ran here.
 func summaryOf(j client.Job) *summary {
-	s := &summary{JobID: j.ID.String(), JobName: j.Name, State: ledger.State(j.State), Resumed: j.Restored}
+	s := &summary{JobID: j.ID.String(), JobName: j.Name, State: ledger.State(j.State), Restored: j.Restored}
 	if !j.Started.IsZero() && j.State.Ended() {
 		s.Seconds = j.Ended.Sub(j.Started).Seconds()
 	}
@@ -107,7 +107,7 @@ func summaryOf(j client.Job) *summary {
 		deadLetter[v.Name] = v.DeadLetter
 	}
 	for _, c := range j.Counts {
-		count := tableCount{Plugin: c.Vertex, Table: c.Table, Rows: c.Rows, Bytes: c.Bytes, Rejected: c.Rejected}
+		count := tableCount{Vertex: c.Vertex, Table: c.Table, Rows: c.Rows, Bytes: c.Bytes, Rejected: c.Rejected}
 		switch s.RowsRejected += c.Rejected; c.Role {
 		case client.Source:
 			s.Sources, s.RowsRead = append(s.Sources, count), s.RowsRead+c.Rows

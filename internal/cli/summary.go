@@ -6,37 +6,39 @@ import (
 	"strconv"
 	"time"
 
+	"github.com/culvert-sync/culvert/client"
 	"github.com/culvert-sync/culvert/internal/diag"
 	"github.com/culvert-sync/culvert/internal/engine"
 	"github.com/culvert-sync/culvert/internal/job"
 	"github.com/culvert-sync/culvert/internal/ledger"
 	"github.com/culvert-sync/culvert/internal/table"
+	"github.com/culvert-sync/culvert/internal/terminal"
 )
 
 // summary is how a run ended. Its JSON form is what `run --json` promises.
 type summary struct {
 	// JobID is a string because a JSON number would lose its last digits.
-	JobID        string          `json:"jobId,omitempty"`
-	JobName      string          `json:"jobName,omitempty"`
-	State        ledger.State    `json:"state"`
-	Resumed      bool            `json:"resumed"`
-	Seconds      float64         `json:"seconds"`
-	RowsRead     int64           `json:"rowsRead"`
-	RowsWritten  int64           `json:"rowsWritten"`
-	RowsRejected int64           `json:"rowsRejected"`
-	Sources      []tableCount    `json:"sources"`
-	Transforms   []tableCount    `json:"transforms,omitempty"` // only those that set rows aside
-	Sinks        []tableCount    `json:"sinks"`
-	Errors       []problemReport `json:"errors,omitempty"`
-	Resume       string          `json:"resume,omitempty"`
-	Replay       string          `json:"replay,omitempty"`
-	Savepoint    string          `json:"savepoint,omitempty"` // the place of its file
+	JobID        string           `json:"jobId,omitempty"`
+	JobName      string           `json:"jobName,omitempty"`
+	State        ledger.State     `json:"state"`
+	Restored     bool             `json:"restored"`
+	Seconds      float64          `json:"seconds"`
+	RowsRead     int64            `json:"rowsRead"`
+	RowsWritten  int64            `json:"rowsWritten"`
+	RowsRejected int64            `json:"rowsRejected"`
+	Sources      []tableCount     `json:"sources"`
+	Transforms   []tableCount     `json:"transforms,omitempty"` // only those that set rows aside
+	Sinks        []tableCount     `json:"sinks"`
+	Errors       []client.Problem `json:"errors,omitempty"`
+	Resume       string           `json:"resume,omitempty"`
+	Replay       string           `json:"replay,omitempty"`
+	Savepoint    string           `json:"savepoint,omitempty"` // the place of its file
 
 	mode job.Mode
 }
 
 type tableCount struct {
-	Plugin string `json:"plugin"`
+	Vertex string `json:"vertex"`
 	Table  string `json:"table"`
 	Rows   int64  `json:"rows"`
 	Bytes  int64  `json:"bytes"`
@@ -46,31 +48,9 @@ type tableCount struct {
 	Rejected int64 `json:"rejected,omitempty"`
 }
 
-type problemReport struct {
-	Code    string `json:"code"`
-	Message string `json:"message"`
-	Fix     string `json:"fix,omitempty"`
-	File    string `json:"file,omitempty"`
-	Line    int    `json:"line,omitempty"`
-	Column  int    `json:"column,omitempty"`
-}
-
-func (a *app) report(problems []*diag.Error) []problemReport {
-	var reports []problemReport
-	for _, p := range problems {
-		if !p.Warning {
-			reports = append(reports, problemReport{
-				Code: p.Code.ID, Message: a.secrets.Redact(p.Message()), Fix: a.secrets.Redact(p.Hint),
-				File: p.Pos.File, Line: p.Pos.Line, Column: p.Pos.Column,
-			})
-		}
-	}
-	return reports
-}
-
 func summarize(plan *job.Plan, j *engine.Job, result engine.Result, took time.Duration) *summary {
 	s := &summary{
-		JobID: strconv.FormatInt(j.ID, 10), JobName: plan.Env.Name, State: result.State, Resumed: j.Resumed,
+		JobID: strconv.FormatInt(j.ID, 10), JobName: plan.Env.Name, State: result.State, Restored: j.Resumed,
 		Seconds: float64(took.Milliseconds()) / 1000, Sources: []tableCount{}, Sinks: []tableCount{}, mode: plan.Env.Mode,
 	}
 	for _, source := range plan.Sources {
@@ -100,7 +80,7 @@ func countsAt(v job.Vertex, tables []*table.Table, counts []ledger.Count) []tabl
 	index := map[string]int{}
 	entry := func(id string) *tableCount {
 		if _, ok := index[id]; !ok {
-			index[id], list = len(list), append(list, tableCount{Plugin: v.String(), Table: id})
+			index[id], list = len(list), append(list, tableCount{Vertex: v.String(), Table: id})
 		}
 		return &list[index[id]]
 	}
@@ -136,23 +116,23 @@ func (a *app) printSummary(s *summary, asJSON bool) error {
 func (a *app) printCounts(s *summary) {
 	var rows [][]string
 	for i, c := range slices.Concat(s.Sources, s.Sinks) {
-		row := []string{c.Plugin, c.Table, grouped(c.Rows), "rows written"}
+		row := []string{c.Vertex, c.Table, terminal.Grouped(c.Rows), "rows written"}
 		if i < len(s.Sources) {
 			row[3] = "rows read"
 		}
 		if c.Staged > 0 {
-			row[3] += fmt.Sprintf(", %s staged until the job finishes", grouped(c.Staged))
+			row[3] += fmt.Sprintf(", %s staged until the job finishes", terminal.Grouped(c.Staged))
 		}
 		if c.Rejected > 0 {
-			row[3] += fmt.Sprintf(", %s set aside as bad", grouped(c.Rejected))
+			row[3] += fmt.Sprintf(", %s set aside as bad", terminal.Grouped(c.Rejected))
 		}
 		rows = append(rows, row)
 	}
 	for i, c := range s.Transforms {
-		rows = slices.Insert(rows, len(s.Sources)+i, []string{c.Plugin, c.Table, grouped(c.Rejected), "rows set aside as bad"})
+		rows = slices.Insert(rows, len(s.Sources)+i, []string{c.Vertex, c.Table, terminal.Grouped(c.Rejected), "rows set aside as bad"})
 	}
-	printGrid(a.stdout, "  ", rows, 2)
-	if s.Resumed {
+	terminal.Grid(a.stdout, "  ", rows, 2)
+	if s.Restored {
 		fmt.Fprintln(a.stdout, "The counts include the job's earlier runs.")
 	}
 }

@@ -3,13 +3,14 @@ package cli
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"fmt"
 	"io"
 
 	"github.com/spf13/cobra"
 
+	"github.com/culvert-sync/culvert/client"
 	"github.com/culvert-sync/culvert/internal/diag"
+	"github.com/culvert-sync/culvert/internal/terminal"
 	"github.com/culvert-sync/culvert/internal/verify"
 )
 
@@ -18,7 +19,7 @@ const maxVerifyLimit = 1_000_000
 // verdict is what `verify --json` prints.
 type verdict struct {
 	verify.Report
-	Errors []problemReport `json:"errors,omitempty"`
+	Errors []client.Problem `json:"errors,omitempty"`
 }
 
 func (a *app) verifyCommand() *cobra.Command {
@@ -36,10 +37,7 @@ Nothing is written. The exit code is 0 if they hold the same rows, and otherwise
 			}
 			v := a.verify(cmd.Context(), &args, limit, asJSON)
 			if asJSON {
-				out := json.NewEncoder(a.stdout)
-				out.SetIndent("", "  ")
-				out.SetEscapeHTML(false)
-				if err := out.Encode(v); err != nil {
+				if err := a.printJSON(v); err != nil {
 					return a.fail(err)
 				}
 			}
@@ -88,9 +86,9 @@ func differences(r *verify.Report) error {
 	for _, t := range r.Tables {
 		missing, extra, changed = missing+t.Missing, extra+t.Extra, changed+t.Changed
 	}
-	counts := fmt.Sprintf("%s missing, %s extra, %s changed", plural(int(missing), "row"), grouped(extra), grouped(changed))
+	counts := fmt.Sprintf("%s missing, %s extra, %s changed", terminal.Plural(missing, "row"), terminal.Grouped(extra), terminal.Grouped(changed))
 	if r.UnreadableRows > 0 {
-		counts += ", " + grouped(r.UnreadableRows) + " unreadable"
+		counts += ", " + terminal.Grouped(r.UnreadableRows) + " unreadable"
 	}
 	return diag.TargetDiffers.Errorf("the target differs from the source: %s", counts)
 }
@@ -100,14 +98,14 @@ func (a *app) printReport(r *verify.Report) {
 	for _, t := range r.Tables {
 		result := "equal"
 		if !t.Equal {
-			result = fmt.Sprintf("%s missing, %s extra, %s changed", grouped(t.Missing), grouped(t.Extra), grouped(t.Changed))
+			result = fmt.Sprintf("%s missing, %s extra, %s changed", terminal.Grouped(t.Missing), terminal.Grouped(t.Extra), terminal.Grouped(t.Changed))
 		}
-		grid = append(grid, []string{t.Sink, t.Table, grouped(t.SourceRows), grouped(t.TargetRows), result})
+		grid = append(grid, []string{t.Sink, t.Table, terminal.Grouped(t.SourceRows), terminal.Grouped(t.TargetRows), result})
 	}
 	for _, s := range r.Skipped {
 		grid = append(grid, []string{s.Sink, "", "", "", "not verified: " + s.Reason})
 	}
-	printGrid(a.stdout, "", grid, 2, 3)
+	terminal.Grid(a.stdout, "", grid, 2, 3)
 	for _, t := range r.Tables {
 		if len(t.Differences) > 0 {
 			a.printDifferences(t)
@@ -137,25 +135,25 @@ func (a *app) printDifferences(t *verify.Table) {
 	for _, d := range t.Differences {
 		row := []string{string(d.Kind), d.Key}
 		if rest -= d.Rows; d.Rows > 1 {
-			row = append(row, "("+plural(int(d.Rows), "row")+")")
+			row = append(row, "("+terminal.Plural(d.Rows, "row")+")")
 		}
 		grid = append(grid, row)
 	}
-	printGrid(a.stdout, "  ", grid)
+	terminal.Grid(a.stdout, "  ", grid)
 	if a.printRest(rest, "row"); t.Ranges[0].From+t.Ranges[0].Before == "" {
 		return // the whole table is one range
 	}
 	grid = [][]string{{"Range from", "Before", "Source rows", "Target rows"}}
 	for _, r := range t.Ranges {
-		grid = append(grid, []string{cmp.Or(r.From, "the start"), cmp.Or(r.Before, "the end"), grouped(r.SourceRows), grouped(r.TargetRows)})
+		grid = append(grid, []string{cmp.Or(r.From, "the start"), cmp.Or(r.Before, "the end"), terminal.Grouped(r.SourceRows), terminal.Grouped(r.TargetRows)})
 	}
 	fmt.Fprintln(a.stdout)
-	printGrid(a.stdout, "  ", grid, 2, 3)
+	terminal.Grid(a.stdout, "  ", grid, 2, 3)
 	a.printRest(int64(t.DifferingRanges-len(t.Ranges)), "range")
 }
 
 func (a *app) printRest(count int64, noun string) {
 	if count > 0 {
-		a.printf("  and %s; raise --limit to list them\n", plural(int(count), "more "+noun))
+		a.printf("  and %s; raise --limit to list them\n", terminal.Plural(count, "more "+noun))
 	}
 }

@@ -60,7 +60,7 @@ is killed, they move within seconds.`,
 	flags.SortFlags = false
 	flags.StringArrayVar(&tags, "tag", nil, "also take the jobs whose tag_filter asks for this `key=value`; may be repeated")
 	flags.IntVar(&args.Capacity.Slots, "slots", 0, "run at most `n` lanes at once (default one for each 16 MiB of the memory limit)")
-	flags.StringVar(&args.memory, "memory-limit", "", "try to stay within this `size`, as in 4GB (default 80% of the machine's or container's)")
+	flags.StringVar(&args.memory, "memory-limit", "", "stop the hungriest job before the worker passes this `size`, as in 4GB (default 80% of the machine's or container's)")
 	flags.StringArrayVar(&self.Shared, "shared-dir", nil, "a `folder` that all workers have mounted at the same path; may be repeated")
 	flags.StringVar(&self.Host, "host", "", "the `name` by which others reach this machine (default its host name)")
 	flags.StringVar(&self.Name, "name", "", "the worker's `name`, which no other may have (default the host and the process id)")

@@ -98,8 +98,8 @@ type Job struct {
 	outputs      []output         // that it writes
 }
 
-// WritesFiles reports whether TO is files.
-func (j *Job) WritesFiles() bool { return j.outputs != nil }
+// writesFiles reports whether TO is files.
+func (j *Job) writesFiles() bool { return j.outputs != nil }
 
 // Pin has the job's source refuse a file that is not as it was when its types were inferred.
 func (j *Job) Pin(ctx context.Context, source connector.Source) error {
@@ -196,14 +196,14 @@ func (p *Planner) setEnv(j *Job) {
 	}
 }
 
-// TargetIsGone reports whether TO is a SQLite file that does not exist.
-func (p *Planner) TargetIsGone() bool {
+// targetIsGone reports whether TO is a SQLite file that does not exist.
+func (p *Planner) targetIsGone() bool {
 	_, err := os.Stat(p.to.path)
 	return p.to.system == sqlite && os.IsNotExist(err)
 }
 
-// Repeats reports whether starting afresh would repeat rows that an unfinished run has written.
-func (p *Planner) Repeats() bool { return p.Mode == Append && p.to.database() }
+// repeats reports whether starting afresh would repeat rows that an unfinished run has written.
+func (p *Planner) repeats() bool { return p.Mode == Append && p.to.database() }
 
 // LoadsAside reports whether the rows go to a table beside TO's, and take the old ones' place at the end.
 func (p *Planner) LoadsAside() bool {

@@ -144,8 +144,8 @@ func (o output) pattern() *regexp.Regexp {
 	return regexp.MustCompile("^" + regexp.QuoteMeta(strings.ToValidUTF8(o.stem, "\ufffd")) + "(" + partPattern + ")?" + regexp.QuoteMeta(strings.ToValidUTF8(o.ending, "\ufffd")) + "$")
 }
 
-// CheckFiles refuses to replace a file unasked, and to leave parts beside the file that replaces them.
-func (p *Planner) CheckFiles(ctx context.Context, j *Job) error {
+// checkFiles refuses to replace a file unasked, and to leave parts beside the file that replaces them.
+func (p *Planner) checkFiles(ctx context.Context, j *Job) error {
 	if len(j.outputs) == 0 || p.Mode == Append {
 		return nil
 	}

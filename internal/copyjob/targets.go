@@ -49,7 +49,7 @@ func (p *Planner) nameTargets(ctx context.Context, j *Job, written string) error
 // namesakes returns the tables of TO that have one of the names in any case, if it can tell.
 // Whatever is wrong with TO is reported when the job is planned.
 func (p *Planner) namesakes(ctx context.Context, place string, names []string) (there []*table.Table, known bool) {
-	if p.TargetIsGone() {
+	if p.targetIsGone() {
 		return nil, true
 	} else if strings.ContainsAny(place+strings.Join(names, ""), "*\"`") { // the sink's to interpret
 		return nil, false

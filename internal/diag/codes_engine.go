@@ -11,7 +11,7 @@ var (
 	JobFinished = define("JOB_FINISHED",
 		"The job with this id has already finished. Running the same job again under its id does nothing and succeeds, so that a scheduler's retry repeats no row. A different job under that id is refused.",
 		"To run it anew, leave out `--job-id` or give a new id.")
-	JobCancelled = define("JOB_CANCELLED",
+	JobCanceled = define("JOB_CANCELED",
 		"The job with this id was cancelled, and its state was dropped. Rows that it had committed are still in the targets.",
 		"Run it under a new id. To make cancelled jobs restorable, set `checkpoint.retain-after-job-cancelled = true` in `env`.")
 	JobChanged = define("JOB_CHANGED",

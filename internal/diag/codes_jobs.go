@@ -12,7 +12,7 @@ var (
 		"The server has no room for the job: it needs more slots than there are, too many jobs are waiting, or the schedule strategy is REJECT.",
 		"Lower the job's parallelism, submit it later, or give the server more slots.")
 	OutOfMemory = define("OUT_OF_MEMORY",
-		"The server's jobs together passed its memory limit, so it stopped the one that held the most.",
+		"The jobs of a server or a worker together passed its memory limit, so it stopped the one that held the most.",
 		"Lower the job's parallelism or the size of its rows, or raise the limit. Then restore the job.")
 	ServerStopping = define("SERVER_STOPPING",
 		"The server is shutting down, and takes no new work.",

@@ -185,7 +185,7 @@ func (e *Engine) checkResumable(stored ledger.Job, r Request) error {
 	case stored.State == ledger.Finished:
 		return diag.JobFinished.Errorf("a different job with the id %d finished at %s", stored.ID, ended).Fix("use another id")
 	case stored.Phase == ledger.Closed:
-		return diag.JobCancelled.Errorf("job %d was cancelled at %s and cannot resume", stored.ID, ended).Fix("use another id")
+		return diag.JobCanceled.Errorf("job %d was cancelled at %s and cannot resume", stored.ID, ended).Fix("use another id")
 	case misfit != nil:
 		return misfit
 	case !same && !r.Discard:

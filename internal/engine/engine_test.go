@@ -364,7 +364,7 @@ func TestCancelDropsStateAndStagedWork(t *testing.T) {
 		if result.Restorable || len(target.staged)+len(target.rows) > 0 || total(result.Counts, ledger.Staged) > 0 {
 			r.Errorf("got %+v and %+v", result, target)
 		}
-		if _, err := r.engine(nil).Admit(r.Context(), Request{Plan: r.plan(text), ID: testJob}); codeOf(err) != diag.JobCancelled {
+		if _, err := r.engine(nil).Admit(r.Context(), Request{Plan: r.plan(text), ID: testJob}); codeOf(err) != diag.JobCanceled {
 			r.Errorf("a second run got %v", err)
 		}
 	})

@@ -127,7 +127,7 @@ func (l *Ledger) Export(ctx context.Context, job int64) (*Snapshot, error) {
 		case state == Finished:
 			return diag.JobFinished.Errorf("job %d has finished, so it has no state left", job)
 		case s.Phase == Closed:
-			return diag.JobCancelled.Errorf("job %d was cancelled, so it has no state left", job)
+			return diag.JobCanceled.Errorf("job %d was cancelled, so it has no state left", job)
 		case unsettled(tx, job):
 			return diag.SavepointFailed.Errorf("job %d has a checkpoint that is not complete", job).
 				Fix("restore it under its own id, which completes it, and take a savepoint")

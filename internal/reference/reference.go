@@ -19,6 +19,8 @@ type Option struct {
 	// Default is its value when absent, or "required", or empty.
 	Default string
 	Help    string
+	// Aliases are its other spellings, as full names.
+	Aliases []string
 }
 
 // Options lists what a configuration accepts, with the keys of nested blocks
@@ -39,7 +41,7 @@ func Options(d option.Declarer) (accepted []Option, refused []string) {
 				refused = append(refused, name)
 				continue
 			}
-			accepted = append(accepted, describe(name, spec))
+			accepted = append(accepted, describe(prefix, spec))
 			if spec.Nested != nil && strings.HasPrefix(spec.Type, "list") {
 				visit(name+"[].", spec.Nested())
 			} else if spec.Nested != nil {
@@ -54,8 +56,8 @@ func Options(d option.Declarer) (accepted []Option, refused []string) {
 	return accepted, refused
 }
 
-func describe(name string, spec option.Spec) Option {
-	o := Option{Name: name, Type: spec.Type, Default: spec.Default, Help: spec.Help}
+func describe(prefix string, spec option.Spec) Option {
+	o := Option{Name: prefix + spec.Name, Type: spec.Type, Default: spec.Default, Help: spec.Help}
 	if printable := diag.Printable(o.Default, ""); printable != o.Default {
 		o.Default = `"` + printable + `"`
 	}
@@ -64,6 +66,9 @@ func describe(name string, spec option.Spec) Option {
 	}
 	if len(spec.Choices) > 0 {
 		o.Help += " One of " + code(spec.Choices) + "."
+	}
+	for _, alias := range spec.Aliases {
+		o.Aliases = append(o.Aliases, prefix+alias)
 	}
 	if len(spec.Aliases) > 0 {
 		o.Help += " Also spelt " + code(spec.Aliases) + "."

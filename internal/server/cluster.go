@@ -69,12 +69,12 @@ func Work(ctx context.Context, opts Options, self Member) error {
 		return unlessEnded(ctx, err)
 	}
 	log, room := opts.Log.Logger(), opts.Capacity.complete()
-	room.limitMemory()
+	limit := room.limitMemory()
 	log.Info("working", "name", self.Name, "version", opts.Version, "slots", room.Slots)
 	defer context.AfterFunc(ctx, func() { log.Info("stopping: lanes take a checkpoint, and move to other workers") })()
 	// The ledger is not closed, since that would wait for a server that may be gone.
 	err = jobs.Work(ctx, jobs.WorkerOptions{
-		Ledger: state, Cluster: temporal, Plugins: opts.Plugins, Loader: opts.loader(""), Log: opts.Log.Handler, Rows: opts.Rows, Shared: self.Shared,
+		Ledger: state, Cluster: temporal, Plugins: opts.Plugins, Loader: opts.loader(""), Log: opts.Log.Handler, Rows: opts.Rows, Shared: self.Shared, MemoryLimit: limit,
 		Self: client.Worker{Name: self.Name, Host: self.Host, Version: opts.Version, Tags: self.Tags, Slots: room.Slots},
 	})
 	log.Info("stopped")

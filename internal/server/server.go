@@ -55,6 +55,8 @@ type Options struct {
 	// Cluster is nil if jobs run in this process.
 	Cluster  *Cluster
 	Capacity Capacity
+	// KeepFailed is how long a failed batch job can be restored, or 0 for ever.
+	KeepFailed time.Duration
 	// Environment and Include let jobs use the server's variables, and include its files.
 	Environment, Include bool
 	// Folders, if there are any, hold every local file that a job may use.
@@ -156,7 +158,7 @@ func (o *Options) openJobs(ctx context.Context, state *ledger.Ledger, temporal *
 		Ledger: state, Archive: archive, Cluster: temporal, Plugins: o.Plugins, Loader: o.loader(archive.Dir()),
 		LogDir: o.logDir(), Log: o.Log.Handler, Rows: o.Rows,
 		MaxJobs: room.Jobs, Slots: room.Slots, Reject: o.Config.Reject, MemoryLimit: room.limitMemory(),
-		History: o.Config.History, KeepLogs: o.Config.KeepLogs,
+		History: o.Config.History, KeepFailed: o.KeepFailed, KeepLogs: o.Config.KeepLogs,
 	})
 }
 

@@ -39,15 +39,15 @@ func (a *app) locate() (string, error) {
 type report struct {
 	Running       bool          `json:"running"`
 	Link          string        `json:"link,omitempty"`
-	AgentID       string        `json:"agent_id"`
+	AgentID       string        `json:"agentId"`
 	WAL           string        `json:"wal"`
-	WALBytes      int64         `json:"wal_bytes"`
+	WALBytes      int64         `json:"walBytes"`
 	Backlog       wal.Tally     `json:"backlog"`
-	BacklogSince  time.Time     `json:"backlog_since,omitzero"`
+	BacklogSince  time.Time     `json:"backlogSince,omitzero"`
 	Statuses      []wal.Summary `json:"statuses"`
-	DeadEvents    int64         `json:"dead_events"`
-	DroppedEvents int64         `json:"dropped_events"`
-	LostEvents    int64         `json:"lost_events"`
+	DeadEvents    int64         `json:"deadEvents"`
+	DroppedEvents int64         `json:"droppedEvents"`
+	LostEvents    int64         `json:"lostEvents"`
 	Repairs       int64         `json:"repairs"`
 	Files         []fileReport  `json:"files"`
 }
@@ -56,7 +56,7 @@ type fileReport struct {
 	Path   string `json:"path"`
 	Offset int64  `json:"offset"`
 	Line   int64  `json:"line"`
-	Lag    int64  `json:"lag_bytes"`
+	Lag    int64  `json:"lagBytes"`
 	Gone   bool   `json:"gone"`
 }
 

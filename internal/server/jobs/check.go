@@ -8,6 +8,7 @@ import (
 	"github.com/culvert-sync/culvert/client"
 	"github.com/culvert-sync/culvert/internal/diag"
 	"github.com/culvert-sync/culvert/internal/engine"
+	"github.com/culvert-sync/culvert/internal/job"
 	"github.com/culvert-sync/culvert/internal/ledger"
 )
 
@@ -19,6 +20,8 @@ type inquiry struct {
 	Resnapshot []string `json:"resnapshot,omitempty"`
 	// Resume is the id of a job whose state it must fit, or 0.
 	Resume int64 `json:"resume,string"`
+	// Discard, if set, has the job discarded once it is found in order.
+	Discard *disposal `json:"discard,omitempty"`
 }
 
 // finding answers an inquiry.
@@ -28,7 +31,17 @@ type finding struct {
 	Valid bool
 	// Outline has what follows from the plan, if there is one.
 	Outline client.Job
-	paths   []string // the local ones
+	// Removed has a line for each thing that retiring the job removed.
+	Removed []string `json:",omitempty"`
+
+	// The rest stays in the process that examined it.
+	plan    *job.Plan
+	secrets *diag.Secrets
+}
+
+// refuse adds an error to a finding that was valid.
+func (f *finding) refuse(err error) {
+	f.Valid, f.Passing, f.Problems = false, diag.IsTransient(err), append(f.Problems, Describe(err, f.secrets))
 }
 
 // Check reports every problem of a job, and runs nothing. With connect it also tests
@@ -47,12 +60,12 @@ func (m *Manager) Check(ctx context.Context, s client.Submission, connect bool) 
 func (p *planner) examine(ctx context.Context, q inquiry, state *ledger.Ledger) (found finding) {
 	in := planning{secrets: &diag.Secrets{}, log: slog.New(slog.DiscardHandler), rows: io.Discard, offline: q.Offline}
 	plan, problems := p.plan(ctx, q.Request, in)
+	found.plan, found.secrets = plan, in.secrets
 	refuse := func(more ...*diag.Error) {
 		problems, found.Valid = append(problems, more...), found.Valid && len(more) == 0
 	}
 	if found.Valid = plan != nil; found.Valid {
 		outline(&found.Outline, plan, in.secrets)
-		found.paths = plan.LocalPaths()
 		if problem := resnapshotAll(plan, q.Resnapshot); problem != nil {
 			refuse(problem)
 		}

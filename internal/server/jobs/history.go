@@ -82,9 +82,9 @@ func (h historian) Checkpointed(c engine.Checkpoint) {
 	if errors.Is(c.Err, context.Canceled) {
 		return
 	}
-	told := client.Checkpoint{Kind: client.Routine, Lane: c.Lane.Index, Began: c.Began, Ended: c.Ended, Rows: c.Rows, Bytes: c.Bytes}
+	told := client.Checkpoint{Kind: client.RoutineCheckpoint, Lane: c.Lane.Index, Began: c.Began, Ended: c.Ended, Rows: c.Rows, Bytes: c.Bytes}
 	if c.Last {
-		told.Kind = client.Last
+		told.Kind = client.LastCheckpoint
 	}
 	if c.Err != nil {
 		told.Failure = h.tell(c.Err.Error())
@@ -97,7 +97,7 @@ func (h historian) Checkpointed(c engine.Checkpoint) {
 
 func noteSavepoint(report *client.Job, began time.Time, place string, failure *client.Problem) {
 	report.Savepoint = &client.Savepoint{At: time.Now(), Place: place, Failure: failure}
-	told := client.Checkpoint{Kind: client.ToSavepoint, Began: began, Ended: report.Savepoint.At}
+	told := client.Checkpoint{Kind: client.SavepointCheckpoint, Began: began, Ended: report.Savepoint.At}
 	if failure != nil {
 		told.Failure = failure.Message
 	}

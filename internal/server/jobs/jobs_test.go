@@ -160,6 +160,86 @@ func TestHistoryExpiresWithItsLogsButRestorableJobsStay(t *testing.T) {
 	}
 }
 
+// saved returns a streaming job that has stopped at a savepoint.
+func (r *rig) saved() client.Job {
+	r.Helper()
+	id := r.submit(streaming)
+	r.await(id, client.Running)
+	r.check(r.Savepoint(r.Context(), id))
+	return r.await(id, client.SavepointDone)
+}
+
+// spoil makes a stored job one that can no longer be planned.
+func (r *rig) spoil(id client.ID) {
+	r.Helper()
+	stored, err := r.stored(r.Context(), int64(id))
+	r.check(err)
+	stored.request.Text = []byte("source { Gone {} }")
+	r.check(r.store(r.Context(), *stored))
+}
+
+func TestADiscardedJobLosesItsSavepointFilesAndThenExpires(t *testing.T) {
+	r := newRig(t, t.TempDir(), func(o *Options) { o.History = -time.Hour })
+	j := r.saved()
+	_, err := r.Discard(t.Context(), j.ID, client.DiscardOptions{})
+	r.check(err)
+	if _, err := os.Stat(j.Savepoint.Place); err == nil {
+		t.Error("the savepoint file is still there")
+	}
+	r.expire()
+	_, err = r.Job(t.Context(), j.ID)
+	r.expectCode(err, diag.UnknownJob)
+}
+
+func TestAJobThatCannotBePlannedIsDiscardedOnlyOffline(t *testing.T) {
+	r := newRig(t, t.TempDir(), nil)
+	j := r.saved()
+	r.spoil(j.ID)
+	if _, err := r.Discard(t.Context(), j.ID, client.DiscardOptions{}); err == nil || !r.await(j.ID, client.SavepointDone).Restorable {
+		t.Fatalf("the job was given up: %v", err)
+	}
+	_, err := r.Discard(t.Context(), j.ID, client.DiscardOptions{Offline: true})
+	r.check(err)
+	_, err = os.Stat(j.Savepoint.Place)
+	r.check(err)
+	_, err = r.Submit(t.Context(), client.Submission{ID: j.ID, Restore: true})
+	r.expectCode(err, diag.JobCanceled)
+}
+
+func TestDiscardingAJobSparesWhatItsHeirCountsOn(t *testing.T) {
+	r := newRig(t, t.TempDir(), nil)
+	j := r.saved()
+	heir, err := r.Submit(t.Context(), client.Submission{From: j.ID})
+	r.check(err)
+	r.spoil(j.ID) // so that it fails if it turns to the sinks
+	_, err = r.Discard(t.Context(), j.ID, client.DiscardOptions{Retire: true})
+	r.expectCode(err, diag.JobRunning)
+	_, err = r.Discard(t.Context(), j.ID, client.DiscardOptions{})
+	r.check(err)
+	r.await(heir.ID, client.Running)
+}
+
+func TestOnlyBatchJobsThatFailedLongAgoAreSweptAway(t *testing.T) {
+	const failing = "transform { Rogue { does = panic } }"
+	r := newRig(t, t.TempDir(), func(o *Options) { o.KeepFailed = time.Hour })
+	old, unplannable, stream, recent := r.submit(batch+failing), r.submit(batch+failing), r.submit(streaming+failing), r.submit(batch+failing)
+	for _, id := range []client.ID{old, unplannable, stream} {
+		r.await(id, client.Failed)
+		stored, err := r.stored(t.Context(), int64(id))
+		r.check(err)
+		stored.report.Ended = stored.report.Ended.Add(-2 * time.Hour)
+		r.check(r.store(t.Context(), *stored))
+	}
+	r.await(recent, client.Failed)
+	r.spoil(unplannable)
+	r.sweep()
+	for id, want := range map[client.ID]client.State{old: client.Canceled, unplannable: client.Canceled, stream: client.Failed, recent: client.Failed} {
+		if j := r.await(id, want); j.Restorable != (want == client.Failed) {
+			t.Errorf("the job is %+v", j)
+		}
+	}
+}
+
 // The fixture is the ledger of a server that was stopped with one streaming job.
 func TestASubmissionInAVersion4LedgerResumes(t *testing.T) {
 	r, dir := &rig{T: t}, t.TempDir()

@@ -209,6 +209,12 @@ func (m *local) check(ctx context.Context, r request) finding {
 	return m.examine(ctx, inquiry{Request: r, Probe: true}, nil)
 }
 
+func (m *local) discard(ctx context.Context, r *record, retire bool) (finding, error) {
+	found := m.examine(ctx, inquiry{Request: r.request}, nil)
+	found.dispose(ctx, &disposal{Job: int64(r.report.ID), Retire: retire}, m.opts.Ledger)
+	return found, nil
+}
+
 func (m *local) queued(_ context.Context, j client.Job) bool {
 	e := m.find(int64(j.ID))
 	return e != nil && e.ticket.waits()

@@ -70,6 +70,8 @@ type Options struct {
 	MemoryLimit int64
 	// History is how long a job that cannot resume stays listed.
 	History time.Duration
+	// KeepFailed is how long a failed batch job can be restored before it is discarded, or 0 for ever.
+	KeepFailed time.Duration
 	// KeepLogs leaves a job's log when the job is forgotten.
 	KeepLogs bool
 }
@@ -106,6 +108,8 @@ type runner interface {
 	await(ctx context.Context, id int64) error
 	// check plans a job where it would run, and tests its inputs and outputs.
 	check(ctx context.Context, r request) finding
+	// discard has an ended job discarded where it would run.
+	discard(ctx context.Context, r *record, retire bool) (finding, error)
 	// queued reports whether a job waits for room.
 	queued(ctx context.Context, j client.Job) bool
 	capacity(ctx context.Context, o *client.Overview) error
@@ -125,6 +129,9 @@ func Open(ctx context.Context, opts Options) (*Manager, error) {
 		return nil, err
 	}
 	m.every(expiryInterval, m.expire)
+	if opts.KeepFailed > 0 {
+		m.every(min(opts.KeepFailed, sweepInterval), m.sweep)
+	}
 	return m, nil
 }
 

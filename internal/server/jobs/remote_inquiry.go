@@ -10,12 +10,23 @@ import (
 
 	"github.com/culvert-sync/culvert/client"
 	"github.com/culvert-sync/culvert/internal/diag"
+	"github.com/culvert-sync/culvert/internal/ledger"
 	"github.com/culvert-sync/culvert/internal/retry"
 )
 
 func (m *remote) check(ctx context.Context, r request) finding {
 	r.Defaults = new(defaults(m.opts.Loader.Defaults))
 	return m.inquire(ctx, inquiry{Request: r, Probe: true})
+}
+
+func (m *remote) discard(ctx context.Context, r *record, retire bool) (finding, error) {
+	r.renumber()
+	d := &disposal{Job: int64(r.report.ID), Retire: retire, Turn: endTurn(r.number(), 0)}
+	// The turn is stored first, so that a restore takes a later one.
+	if err := m.ledger.AlterSubmission(ctx, d.Job, func(s *ledger.Submission) error { s.Turn = r.turn; return nil }); err != nil {
+		return finding{}, err
+	}
+	return m.askWorker(ctx, inquiry{Request: r.request, Discard: d}, r.report.Tags)
 }
 
 // inquire has a worker plan the job, since a server need not reach its files and databases.

@@ -14,7 +14,7 @@ import (
 
 // outline puts into a report what follows from the job's plan.
 func outline(report *client.Job, plan *job.Plan, secrets *diag.Secrets) {
-	planned := client.Job{Name: plan.Env.Name, Mode: string(plan.Env.Mode), Graph: graphOf(plan), Tags: plan.Env.Tags, Env: map[string]string{}}
+	planned := client.Job{Name: plan.Env.Name, Mode: client.Mode(plan.Env.Mode), Graph: graphOf(plan), Tags: plan.Env.Tags, Env: map[string]string{}}
 	for key, value := range plan.Env.Given {
 		planned.Env[key] = secrets.Redact(value)
 	}

@@ -45,7 +45,7 @@ func (s *series) add(report client.Job) {
 	s.samples, s.read, s.written = append(s.samples[max(0, len(s.samples)+1-keptSamples):], sample), read, written
 }
 
-// Series returns a sample for each second of an unfinished job's last ten minutes.
-func (m *Manager) Series(id client.ID) []client.Sample {
+// Samples returns a sample for each second of an unfinished job's last ten minutes.
+func (m *Manager) Samples(id client.ID) []client.Sample {
 	return append([]client.Sample{}, m.runner.samples(int64(id))...)
 }

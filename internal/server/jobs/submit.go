@@ -105,7 +105,7 @@ func (m *Manager) recordFor(ctx context.Context, s client.Submission) (record, e
 func missingText(s client.Submission, state ledger.Job) error {
 	switch {
 	case state.Phase == ledger.Closed:
-		return diag.JobCancelled.Errorf("job %d was cancelled and cannot resume", s.ID).Fix("submit it under another id")
+		return diag.JobCanceled.Errorf("job %d was cancelled and cannot resume", s.ID).Fix("submit it under another id")
 	case restores(s):
 		return diag.UnknownJob.Errorf("this server does not have the text of job %d", cmp.Or(s.From, s.ID)).Fix("check the id, and send the job file too")
 	}

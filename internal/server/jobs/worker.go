@@ -41,6 +41,8 @@ type WorkerOptions struct {
 	Self client.Worker
 	// Shared are folders that other machines have mounted at the same paths.
 	Shared []string
+	// MemoryLimit is the live heap above which a job is stopped, or 0.
+	MemoryLimit int64
 }
 
 // Worker runs the parts of jobs that a cluster hands it. It implements [cluster.Work].
@@ -91,6 +93,9 @@ func Work(ctx context.Context, opts WorkerOptions) error {
 	every(pulseInterval, w.changed, func(life context.Context) { w.beat(life, ctx.Err() != nil) })
 	every(pulseInterval, nil, w.tendGuests)
 	every(pulseInterval, nil, w.letGoIfCutOff)
+	if opts.MemoryLimit > 0 {
+		every(memoryInterval, nil, w.relieve)
+	}
 	err = opts.Cluster.Serve(ctx, w, opts.Self.Tags, opts.Self.Slots)
 
 	end()
@@ -188,11 +193,11 @@ func (w *Worker) Inquire(ctx context.Context, name string) error {
 	}
 	found := w.examine(ctx, q, w.opts.Ledger)
 	if found.Valid {
-		if _, err := w.settleHomes(ctx, found.paths, found.Outline.Tags); err != nil {
-			found.Valid, found.Passing = false, diag.IsTransient(err)
-			found.Problems = append(found.Problems, Describe(err, &diag.Secrets{}))
+		if _, err := w.settleHomes(ctx, found.plan.LocalPaths(), found.Outline.Tags); err != nil {
+			found.refuse(err)
 		}
 	}
+	found.dispose(ctx, q.Discard, w.opts.Ledger)
 	w.sign(found.Problems)
 	body, err = json.Marshal(found)
 	return cmp.Or(err, w.opts.Ledger.Board(findingBoard).Post(ctx, name, body))

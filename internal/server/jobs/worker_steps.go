@@ -106,6 +106,8 @@ func (w *Worker) Part(ctx context.Context, given *cluster.Task) (cluster.Outcome
 			return cluster.Done, err
 		case t.wasAsked():
 			return cluster.Stopped, nil
+		case t.evicted.Load() != nil:
+			return t.fail(ctx, t.evicted.Load())
 		case errors.Is(err, errTablesChanged):
 			diag.Log(t.log, diag.JobChanged.Warnf("%w, so all its lanes start again", err))
 			return cluster.Again, nil

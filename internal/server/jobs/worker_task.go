@@ -25,7 +25,8 @@ type task struct {
 	cancel context.CancelCauseFunc
 
 	running  atomic.Pointer[engine.Job]
-	stopping atomic.Bool // it is to checkpoint and stop
+	stopping atomic.Bool                // it is to checkpoint and stop
+	evicted  atomic.Pointer[diag.Error] // why, if that is for the sake of other jobs
 }
 
 // attend runs a task's body, and passes on to it whatever should stop it. A task of a job that has

@@ -123,7 +123,7 @@ func ownStatus(err error) int {
 		return http.StatusBadRequest
 	case diag.UnknownJob:
 		return http.StatusNotFound
-	case diag.JobIDTaken, diag.JobNotRunning, diag.JobRunning, diag.JobFinished, diag.JobCancelled, diag.SavepointDamaged, diag.SavepointTooNew:
+	case diag.JobIDTaken, diag.JobNotRunning, diag.JobRunning, diag.JobFinished, diag.JobCanceled, diag.SavepointDamaged, diag.SavepointTooNew:
 		return http.StatusConflict
 	case diag.NoRoom, diag.ServerStopping, diag.SavepointFailed, diag.StorageFailed, diag.LedgerFailed, diag.LedgerUnreachable:
 		return http.StatusServiceUnavailable

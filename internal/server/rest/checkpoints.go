@@ -25,7 +25,7 @@ type completion struct {
 }
 
 var checkpointTypes = map[client.CheckpointKind]string{
-	client.Routine: "CHECKPOINT_TYPE", client.Last: "COMPLETED_POINT_TYPE", client.ToSavepoint: "SAVEPOINT_TYPE",
+	client.RoutineCheckpoint: "CHECKPOINT_TYPE", client.LastCheckpoint: "COMPLETED_POINT_TYPE", client.SavepointCheckpoint: "SAVEPOINT_TYPE",
 }
 
 func checkpointOf(c client.Checkpoint) checkpoint {
@@ -90,7 +90,7 @@ func CheckpointsOf(j client.Job) CheckpointOverview {
 				out.Failed = cmp.Or(out.Failed, &told)
 				continue
 			}
-			if out.Completed = cmp.Or(out.Completed, &told); c.Kind == client.ToSavepoint {
+			if out.Completed = cmp.Or(out.Completed, &told); c.Kind == client.SavepointCheckpoint {
 				out.Savepoint = cmp.Or(out.Savepoint, &told)
 			}
 		}

@@ -118,5 +118,5 @@ func TestSamplesAreServedInBothForms(t *testing.T) {
 	s.get("/metrics/realtime/jobs/1/vertices?windowMs=600000").has("vertices/#", "2").matches(`"ts":\d+`)
 	s.get("/metrics/realtime/jobs/1/edges").has("edges/0/targetVertexId", "2").matches(`"queueFillRatio"`)
 	s.call(400, "GET /metrics/realtime/jobs/1/edges?windowMs=0", "")
-	s.get("/api/v1/jobs/1/series").matches(`"readPerSecond"`)
+	s.get("/api/v1/jobs/1/samples").matches(`"readPerSecond"`)
 }

@@ -59,7 +59,7 @@ paths:
           content:
             application/json: {schema: {$ref: "#/components/schemas/Job"}}
         default: {$ref: "#/components/responses/Failure"}
-  /api/v1/jobs/{id}/series:
+  /api/v1/jobs/{id}/samples:
     get:
       tags: [Culvert]
       summary: A sample for each second of an unfinished job's last ten minutes.
@@ -104,6 +104,20 @@ paths:
       summary: Cancel a job, and wait for its end.
       parameters:
         - {name: id, in: path, required: true, schema: {$ref: "#/components/schemas/Digits"}}
+      responses:
+        "200":
+          description: OK
+          content:
+            application/json: {schema: {$ref: "#/components/schemas/Job"}}
+        default: {$ref: "#/components/responses/Failure"}
+  /api/v1/jobs/{id}/discard:
+    post:
+      tags: [Culvert]
+      summary: Give up a job that could be restored, and remove what it has staged and its savepoint files.
+      parameters:
+        - {name: id, in: path, required: true, schema: {$ref: "#/components/schemas/Digits"}}
+        - {name: retire, in: query, description: Also drop its replication slot and publication., schema: {type: boolean}}
+        - {name: offline, in: query, description: Drop only its state in the ledger., schema: {type: boolean}}
       responses:
         "200":
           description: OK

@@ -26,10 +26,11 @@ func (a *api) ownRoutes() []route {
 		{"GET", "/api/v1/jobs", asJSON(a.list)},
 		{"POST", "/api/v1/jobs", asJSON(a.submit)},
 		{"GET", "/api/v1/jobs/{id}", asJSON(a.job)},
-		{"GET", "/api/v1/jobs/{id}/series", asJSON(a.series)},
+		{"GET", "/api/v1/jobs/{id}/samples", asJSON(a.samples)},
 		{"GET", "/api/v1/jobs/{id}/log", a.logPart},
 		{"POST", "/api/v1/jobs/{id}/savepoint", asJSON(a.savepoint)},
 		{"POST", "/api/v1/jobs/{id}/cancel", asJSON(a.cancel)},
+		{"POST", "/api/v1/jobs/{id}/discard", asJSON(a.discard)},
 		{"POST", "/api/v1/check", asJSON(a.check)},
 		{"GET", "/api/v1/plugins", asJSON(a.plugins)},
 		{"GET", "/healthz", asJSON(func(*http.Request) (health, error) { return health{"ok"}, nil })},
@@ -104,9 +105,9 @@ func (a *api) job(r *http.Request) (client.Job, error) {
 	return a.Jobs.Job(r.Context(), id)
 }
 
-func (a *api) series(r *http.Request) ([]client.Sample, error) {
+func (a *api) samples(r *http.Request) ([]client.Sample, error) {
 	j, err := a.job(r)
-	return a.Jobs.Series(j.ID), err
+	return a.Jobs.Samples(j.ID), err
 }
 
 func (a *api) logPart(w http.ResponseWriter, r *http.Request) error {
@@ -186,6 +187,16 @@ func (a *api) cancel(r *http.Request) (client.Job, error) {
 		return j, err
 	}
 	return a.Jobs.Wait(r.Context(), j.ID)
+}
+
+func (a *api) discard(r *http.Request) (client.Job, error) {
+	q := queryOf(r)
+	how := client.DiscardOptions{Retire: q.flag("retire"), Offline: q.flag("offline")}
+	id, err := parseID("the job's id", r.PathValue("id"))
+	if err = cmp.Or(err, q.err); err != nil {
+		return client.Job{}, err
+	}
+	return a.Jobs.Discard(r.Context(), id, how)
 }
 
 type plugin struct {

@@ -32,9 +32,20 @@ func TestJobIsSubmittedSavedRestoredAndCancelled(t *testing.T) {
 	s.get("/api/v1/jobs?oldest=true&offset=1&limit=1").has("total", "2", "jobs/#", "1", "jobs/0/id", `"2"`)
 }
 
+func TestOnlyAnEndedJobIsDiscarded(t *testing.T) {
+	s := newSite(t)
+	s.run(1, streamJob, "RUNNING")
+	s.call(409, "POST /api/v1/jobs/1/discard", "").matches("has not ended")
+	s.post("/api/v1/jobs/1/savepoint", "")
+	s.call(400, "POST /api/v1/jobs/1/discard?retire=true&offline=true", "")
+	s.post("/api/v1/jobs/1/discard?retire=true&offline=false", "").has("state", `"CANCELED"`, "restorable", "false")
+	s.post("/api/v1/jobs/1/discard", "").has("state", `"CANCELED"`)
+	s.call(409, "POST /api/v1/jobs", `{"id": 1, "restore": true}`).matches("cannot resume")
+}
+
 func TestOwnRoutesTellErrorsApart(t *testing.T) {
 	s := newSite(t, func(o *jobs.Options, _ *Options) { o.MaxJobs, o.Reject = 1, true })
-	for _, request := range []string{"GET /api/v1/jobs/9", "GET /api/v1/jobs/9/series", "GET /api/v1/jobs/9/log", "POST /api/v1/jobs/9/savepoint", "POST /api/v1/jobs/9/cancel"} {
+	for _, request := range []string{"GET /api/v1/jobs/9", "GET /api/v1/jobs/9/samples", "GET /api/v1/jobs/9/log", "POST /api/v1/jobs/9/savepoint", "POST /api/v1/jobs/9/cancel", "POST /api/v1/jobs/9/discard"} {
 		s.call(404, request, "").matches("no job 9")
 	}
 	for _, target := range []string{"/x", "?state=odd", "?limit=-1", "?oldest=1"} {

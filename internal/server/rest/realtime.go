@@ -23,7 +23,7 @@ func (a *api) realtimeJobs(r *http.Request) (realtimeJobs, error) {
 	list, err := a.Jobs.Jobs(r.Context(), client.Filter{States: []client.State{client.Running}})
 	answer := realtimeJobs{[]realtimeJob{}}
 	for _, j := range list.Jobs {
-		if samples := a.Jobs.Series(j.ID); len(samples) > 0 {
+		if samples := a.Jobs.Samples(j.ID); len(samples) > 0 {
 			answer.Jobs = append(answer.Jobs, realtimeJob{j.ID, samples[len(samples)-1].At.UnixMilli()})
 		}
 	}
@@ -47,7 +47,7 @@ func (a *api) window(r *http.Request) (window, error) {
 	j, err := a.jobOrID(r)
 	w := window{Enabled: true, Bucket: time.Second.Milliseconds(), To: time.Now().UnixMilli(), graph: j.Graph}
 	w.From = w.To - int64(q.number("windowMs", int(defaultWindow.Milliseconds()), 1))
-	for _, s := range a.Jobs.Series(j.ID) {
+	for _, s := range a.Jobs.Samples(j.ID) {
 		if s.At.UnixMilli() >= w.From {
 			w.samples = append(w.samples, s)
 		}

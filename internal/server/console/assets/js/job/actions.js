@@ -1,4 +1,4 @@
-// Savepoint, restore and cancel.
+// Savepoint, restore, cancel and discard.
 
 import * as api from "../lib/api.js";
 import { h } from "../lib/dom.js";
@@ -10,6 +10,7 @@ import { button } from "../parts/widgets.js";
 const SAVEPOINT = { call: api.savepoint, doing: "Taking savepoint…", failed: "The savepoint failed" };
 const RESTORE = { call: api.restore, doing: "Restoring…", failed: "The job was not restored" };
 const CANCEL = { call: api.cancel, doing: "Canceling…", failed: "The job was not canceled" };
+const DISCARD = { call: api.discard, doing: "Discarding…", failed: "The job was not discarded" };
 
 /** Returns the views of a job's buttons and of their last failure. */
 export function actions(id, { signal, draw, refresh }) {
@@ -41,6 +42,16 @@ export function actions(id, { signal, draw, refresh }) {
     if (await confirmed(question, signal)) await run(CANCEL);
   }
 
+  async function discard(job) {
+    const question = {
+      question: `Discard “${job.name || id}”?`,
+      consequence: "It can no longer be restored, here or anywhere else. Its staged files and savepoint files are removed. Rows that it has committed stay in the target.",
+      yes: "Discard the job",
+      no: "Keep it",
+    };
+    if (await confirmed(question, signal)) await run(DISCARD);
+  }
+
   function control(action, label, { off, onclick = () => run(action), ...attributes }) {
     return button(underWay.has(action) ? action.doing : label, onclick, { off: off || underWay.has(action), ...attributes });
   }
@@ -55,7 +66,8 @@ export function actions(id, { signal, draw, refresh }) {
     return h("div.actions",
       job.restorable && control(RESTORE, "Restore", { class: "primary" }),
       job.restorable && h("a.button", { href: `#/new?restore=${id}` }, "Restore with a changed file"),
-      unwritten && control(SAVEPOINT, "Retry the savepoint", {}));
+      unwritten && control(SAVEPOINT, "Retry the savepoint", {}),
+      job.restorable && control(DISCARD, "Discard", { key: "discard", class: "danger", onclick: () => discard(job) }));
   }
 
   const dismiss = () => {

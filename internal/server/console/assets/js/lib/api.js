@@ -37,11 +37,12 @@ const post = (route, body = {}) =>
 export const overview = () => call("overview");
 export const jobs = (filter) => call(`jobs?${new URLSearchParams(filter)}`);
 export const job = (id) => call(`jobs/${id}`);
-export const series = (id) => call(`jobs/${id}/series`);
+export const samples = (id) => call(`jobs/${id}/samples`);
 export const submit = (submission) => post("jobs", submission);
 export const check = (submission, connect) => post(`check?connect=${connect}`, submission);
 export const savepoint = (id) => post(`jobs/${id}/savepoint`);
 export const cancel = (id) => post(`jobs/${id}/cancel`);
+export const discard = (id) => post(`jobs/${id}/discard`);
 export const restore = (id) => submit({ id, restore: true });
 export const example = async (file) => (await request(`examples/${file}`)).text;
 

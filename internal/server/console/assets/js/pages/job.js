@@ -30,7 +30,7 @@ export function jobPage({ show, signal }, id, tabName) {
     }
     if (before && before !== job.state) announce(`Job state: ${STATES[job.state].label}`);
     // The server forgets the samples of a job that has ended; the page keeps those it has.
-    if (!hasEnded(job)) samples = await api.series(id);
+    if (!hasEnded(job)) samples = await api.samples(id);
     draw();
     if (tab.name === "log") await log.load();
   });

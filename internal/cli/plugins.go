@@ -12,6 +12,7 @@ import (
 	"github.com/culvert-sync/culvert/internal/job"
 	"github.com/culvert-sync/culvert/internal/option"
 	"github.com/culvert-sync/culvert/internal/reference"
+	"github.com/culvert-sync/culvert/internal/terminal"
 )
 
 func (a *app) pluginsCommand() *cobra.Command {
@@ -33,7 +34,7 @@ func (a *app) pluginsCommand() *cobra.Command {
 				for _, p := range plugins {
 					rows = append(rows, []string{string(p.Role), p.Name, p.Summary})
 				}
-				printGrid(a.stdout, "", rows)
+				terminal.Grid(a.stdout, "", rows)
 				return nil
 			}
 			return a.printPlugins(plugins, args[0], names)
@@ -68,40 +69,9 @@ func (a *app) printOptions(d option.Declarer) {
 		} else if o.Default != "" {
 			facts += ", default " + o.Default
 		}
-		fmt.Fprintf(a.stdout, "  %s\n%s\n", strings.TrimSuffix(o.Name+" ("+facts+")", " ()"), wrap(o.Help, "      "))
+		fmt.Fprintf(a.stdout, "  %s\n%s\n", strings.TrimSuffix(o.Name+" ("+facts+")", " ()"), terminal.Wrap(o.Help, "      "))
 	}
 	if len(refused) > 0 {
-		fmt.Fprintln(a.stdout, wrap("Not supported yet: "+strings.Join(refused, ", "), "  "))
+		fmt.Fprintln(a.stdout, terminal.Wrap("Not supported yet: "+strings.Join(refused, ", "), "  "))
 	}
-}
-
-func (a *app) explainCommand() *cobra.Command {
-	var ids []string
-	for _, c := range diag.Codes() {
-		ids = append(ids, c.ID)
-	}
-	return &cobra.Command{
-		Use:       "explain [CODE]",
-		Short:     "Explain an error or warning code, or list them all",
-		Example:   "  culvert explain " + diag.UnknownOption.ID,
-		Args:      cobra.MaximumNArgs(1),
-		ValidArgs: ids,
-		RunE: func(_ *cobra.Command, args []string) error {
-			if len(args) == 0 {
-				fmt.Fprintln(a.stdout, strings.Join(ids, "\n"))
-				return nil
-			}
-			c := diag.Lookup(args[0])
-			if c == nil {
-				return a.unknownName(diag.BadUsage.Errorf("there is no code %q", args[0]).Fix("`culvert explain` lists them").Suggest(args[0], ids))
-			}
-			fmt.Fprintf(a.stdout, "%s\n\n%s\n\nWhat to do:\n\n%s\n", c.ID, wrap(c.Meaning, "  "), wrap(c.Remedy, "  "))
-			return nil
-		},
-	}
-}
-
-func (a *app) unknownName(problem *diag.Error) error {
-	a.printProblem(problem, nil)
-	return exitUsage
 }

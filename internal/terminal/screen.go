@@ -1,4 +1,4 @@
-package cli
+package terminal
 
 import (
 	"io"
@@ -9,9 +9,9 @@ import (
 	"golang.org/x/term"
 )
 
-// screen keeps a status line at the foot of a terminal, below whatever else is
+// Screen keeps a status line at the foot of a terminal, below whatever else is
 // written. It uses only carriage returns, which every console understands.
-type screen struct {
+type Screen struct {
 	file     *os.File
 	terminal bool
 
@@ -19,41 +19,45 @@ type screen struct {
 	shown int // the width of the status line now showing
 }
 
-func newScreen(f *os.File) *screen {
-	return &screen{file: f, terminal: isTerminal(f) && os.Getenv("TERM") != "dumb"}
+// NewScreen draws on f, if that is a terminal.
+func NewScreen(f *os.File) *Screen {
+	return &Screen{file: f, terminal: isTerminal(f) && os.Getenv("TERM") != "dumb"}
 }
+
+// Live reports whether a status line can be shown.
+func (s *Screen) Live() bool { return s.terminal }
 
 func isTerminal(f *os.File) bool { return term.IsTerminal(int(f.Fd())) }
 
-// width is the room for a status line. The last column stays free, since
+// Width is the room for a status line. The last column stays free, since
 // writing there wraps on some terminals.
-func (s *screen) width() int {
+func (s *Screen) Width() int {
 	if columns, _, err := term.GetSize(int(s.file.Fd())); err == nil && columns > 0 {
 		return columns - 1
 	}
 	return 79
 }
 
-// show replaces the status line; an empty one removes it.
-func (s *screen) show(status string) {
+// Show replaces the status line; an empty one removes it.
+func (s *Screen) Show(status string) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.draw(status)
 }
 
-func (s *screen) draw(status string) {
+func (s *Screen) draw(status string) {
 	if s.shown == 0 && status == "" {
 		return
 	}
-	line := "\r" + status + strings.Repeat(" ", max(0, s.shown-textWidth(status)))
-	if s.shown = textWidth(status); status == "" {
+	line := "\r" + status + strings.Repeat(" ", max(0, s.shown-Width(status)))
+	if s.shown = Width(status); status == "" {
 		line += "\r"
 	}
 	_, _ = io.WriteString(s.file, line) // only decoration
 }
 
-// share returns a writer to f that first clears the status line if it must.
-func (s *screen) share(f *os.File) io.Writer {
+// Share returns a writer to f that first clears the status line if it must.
+func (s *Screen) Share(f *os.File) io.Writer {
 	if !s.terminal || !isTerminal(f) {
 		return f
 	}
@@ -61,7 +65,7 @@ func (s *screen) share(f *os.File) io.Writer {
 }
 
 type sharedScreen struct {
-	screen *screen
+	screen *Screen
 	file   *os.File
 }
 
