@@ -6,7 +6,6 @@ import (
 	"errors"
 	"log/slog"
 	"slices"
-	"strings"
 
 	"github.com/culvert-sync/culvert/internal/connector"
 	"github.com/culvert-sync/culvert/internal/connectors/jdbc/dialect"
@@ -43,6 +42,7 @@ func Sink(dialects ...dialect.Dialect) connector.SinkPlugin {
 // sink writes all the tables of one block through one server.
 type sink struct {
 	server  dialect.Server
+	catalog string // the name of its dialect
 	index   int
 	log     *slog.Logger
 	evolves bool // the rows come from a log of changes
@@ -69,7 +69,7 @@ func (s *sink) configure(env connector.SinkEnv, dialects []dialect.Dialect) bool
 			return false
 		}
 		if s.server == nil {
-			s.server, _ = c.server(dialects, env.Env, func(settings *dialect.Settings) { settings.Writing, settings.Native = true, true })
+			s.server, s.catalog = c.server(dialects, env.Env, func(settings *dialect.Settings) { settings.Writing, settings.Native = true, true })
 		} else if len(s.targets) > 0 && c.url != s.targets[0].config.url {
 			c.options.Report("url", diag.BadOption.Errorf("url differs from table to table").Fix("put the placeholder in database or table"))
 			return false
@@ -131,98 +131,17 @@ func (s *sink) eachScope(ctx context.Context, do func(context.Context, *scope, d
 	return nil
 }
 
-// inspect finds, before anything is written, what does not suit the tables as
-// they are, and how each can be written.
-func (s *sink) inspect(ctx context.Context, sc *scope, conn dialect.Conn) error {
-	for _, t := range sc.targets {
-		if t.method == executing {
-			continue
-		}
-		var existing *dialect.Description
-		var err error
-		if conn != nil {
-			if existing, err = conn.Describe(ctx, t.name()); err != nil {
-				return err
-			}
-		}
-		if existing != nil {
-			if t.found = existing.ID; t.config.schemaMode == recreate {
-				existing = nil
-			}
-		}
-		if err := s.suit(ctx, sc, conn, t, existing); err != nil {
-			if diag.IsTransient(err) {
-				return err
-			}
-			t.config.options.Report("table", diag.From(err, diag.TableMismatch))
-		}
-	}
-	return nil
+// tabled returns the targets whose tables are known, which those of the user's statement are not.
+func (sc *scope) tabled() []*target {
+	return slices.DeleteFunc(slices.Clone(sc.targets), func(t *target) bool { return t.method == executing })
 }
 
-func (s *sink) suit(ctx context.Context, sc *scope, conn dialect.Conn, t *target, existing *dialect.Description) error {
-	if existing == nil {
-		if t.method == upserting && !t.config.createIndex {
-			t.doWithoutConstraint()
-		}
-		if conn == nil || !t.config.creates() {
-			return nil
-		}
-		return conn.CheckCreate(ctx, t.shape)
+func namesOf(targets []*target) []table.ID {
+	names := make([]table.ID, len(targets))
+	for i, t := range targets {
+		names[i] = t.name()
 	}
-	switch b, err := bind(t, existing, conn); {
-	case err == nil:
-		t.warnOfLooserKey(b)
-	case !t.evolves:
-		return err
-	default:
-		s.log.Info("the target differs from the source's present columns; the log must hold the changes between them", "table", t.name(), "difference", err)
-	}
-	if !existing.Atomic {
-		s.weakness = "writes to " + t.name().String() + " cannot be rolled back"
-	}
-	lacked := func(i int) bool { return matchName(t.shape.Columns[i].Name, existing.Names()) < 0 }
-	if t.method != upserting || t.constrained(existing.Table) || slices.ContainsFunc(t.key, lacked) {
-		return nil
-	}
-	owed, err := s.markers(sc, conn).owes(ctx, keysDebt(t.name()))
-	if err == nil && !owed {
-		t.doWithoutConstraint()
-	}
-	return err
-}
-
-func (c *sinkConfig) creates() bool {
-	return c.schemaMode == createIfAbsent || c.schemaMode == recreate
-}
-
-// warnOfLooserKey tells of a key whose collation takes different texts for one,
-// so that their rows would overwrite each other.
-func (t *target) warnOfLooserKey(b *binding) {
-	loose := func(c table.Column) bool { return strings.HasSuffix(c.Native, "_ci") || c.Native == "citext" }
-	for _, i := range b.keys {
-		if to := b.into.Columns[i]; t.method.repeatable() && loose(to) && !loose(t.from.Columns[b.columns[i].from]) {
-			t.config.options.Report("table", diag.TableMismatch.Warnf("the key %q of %s is %s, so rows whose keys differ only in case or accents become one", to.Name, t.name(), to.Native).
-				Fix("give the column a binary collation if they are different rows"))
-		}
-	}
-}
-
-// doWithoutConstraint chooses a method for a table that does not enforce the key.
-// Rows that are there already are replaced only if the job itself names the key, or
-// if they mirror a log of changes.
-func (t *target) doWithoutConstraint() {
-	c := t.config
-	problem := diag.TableMismatch.Warnf("%s has no unique constraint on the key, so rows are replaced by a delete and an insert", t.name()).
-		Fix("add the constraint, which is much faster")
-	if t.method = replacing; !c.options.Has("primary_keys") && t.changes == connector.OnlyInserts {
-		t.method, t.key = appending, nil
-		problem = diag.TableMismatch.Warnf("%s has no unique constraint on the key of %s, so rows are appended", t.name(), t.from.ID).
-			Fix("add the constraint to upsert, or set primary_keys = [] to say that this is meant")
-	}
-	if c.createIndex || t.method == replacing {
-		c.options.Report("primary_keys", problem)
-	}
+	return names
 }
 
 // judge sets the traits. All tables share one transaction if any needs it. A log of
@@ -236,7 +155,7 @@ func (s *sink) judge(env connector.SinkEnv) {
 	c := s.targets[0].config
 	s.traits.Keyed = !slices.ContainsFunc(s.targets, func(t *target) bool { return !t.method.repeatable() })
 	s.traits.OneWriter, s.traits.Strict, s.traits.AtEnd = s.server.File(), c.exactlyOnce, c.loadAside
-	s.traits.NoNUL = !s.server.StoresNUL()
+	s.traits.RefusesNUL = !s.server.StoresNUL()
 	if len(s.scopes) > 1 {
 		s.weakness = "no transaction spans its several databases"
 	}
@@ -293,28 +212,6 @@ func (s *sink) Places() (places []connector.Place) {
 		}
 	}
 	return places
-}
-
-// Probe tests the save modes that can refuse. Planning has compared the tables.
-func (s *sink) Probe(ctx context.Context) error {
-	return s.eachScope(ctx, func(ctx context.Context, sc *scope, conn dialect.Conn) error {
-		for _, t := range sc.targets {
-			if t.method == executing || t.config.creates() && t.config.dataMode != failIfData || t.config.schemaMode == recreate {
-				continue
-			}
-			_, err := s.describe(ctx, conn, t.name())
-			switch {
-			case err == nil:
-				err = s.requireEmpty(ctx, conn, t)
-			case diag.From(err, nil).Code == diag.NoSuchTable && t.config.creates():
-				err = nil
-			}
-			if err != nil {
-				return err
-			}
-		}
-		return nil
-	})
 }
 
 // describe returns a table that must exist.

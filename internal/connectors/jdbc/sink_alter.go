@@ -131,7 +131,7 @@ func (w *writer) altered(ctx context.Context, se *session, p *alterPlan, c *tabl
 	if _, err := se.markers.exec(ctx, "DELETE FROM %s WHERE %s", row); err != nil {
 		return false, err
 	}
-	return false, se.markers.insert(ctx, row, note)
+	return false, se.markers.insert(ctx, note, row)
 }
 
 func fingerprint(lists ...[]string) int64 {

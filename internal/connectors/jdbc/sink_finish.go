@@ -35,78 +35,100 @@ func (s *sink) Finish(ctx context.Context, job connector.Job, complete bool) err
 		if err != nil && diag.From(err, nil).Code != diag.AccessDenied {
 			return err
 		}
-		end := &ending{job: job, markers: m, complete: complete}
-		for _, t := range sc.targets {
-			if err := end.table(ctx, t); err != nil {
-				return err
+		var inPlace, aside []*table.Table
+		var reloaded []*target
+		for _, t := range sc.tabled() {
+			load := *t.shape
+			if load.ID = t.loadName(job); t.config.loadAside {
+				aside, reloaded = append(aside, &load), append(reloaded, t)
+			} else {
+				inPlace = append(inPlace, &load)
 			}
 		}
-		return end.swap(ctx)
+		if !complete {
+			return m.abandon(ctx, job, inPlace, idsOf(aside))
+		}
+		if err := m.payKeys(ctx, inPlace); err != nil {
+			return err
+		}
+		reloads, err := m.planReloads(ctx, job, reloaded, aside)
+		if err != nil || len(reloads) == 0 {
+			return err
+		}
+		return m.swap(ctx, job, reloads)
 	})
 }
 
-// ending is the Finish of one scope.
-type ending struct {
-	job      connector.Job
-	markers  markers
-	complete bool
-	reloads  []dialect.Reload
-}
-
-func (e *ending) table(ctx context.Context, t *target) error {
-	m, load := e.markers, *t.shape
-	load.ID = t.loadName(e.job)
-	switch {
-	case t.method == executing:
-		return nil
-	case !t.config.loadAside:
-		return m.payKeys(ctx, &load)
-	case !e.complete:
-		return errors.Join(m.conn.Drop(ctx, []table.ID{load.ID}), m.clear(ctx, keysDebt(load.ID)), m.clear(ctx, swapDebt(e.job, load.ID)))
-	case slices.ContainsFunc(e.reloads, func(r dialect.Reload) bool { return r.Aside == load.ID }):
-		return nil
+// abandon drops the tables aside of a job that will not finish, and builds the keys of the
+// others. Its save modes may have stopped before they had created them all.
+func (m markers) abandon(ctx context.Context, job connector.Job, inPlace []*table.Table, aside []table.ID) error {
+	if len(aside) > 0 {
+		if err := errors.Join(m.conn.Drop(ctx, aside), m.clear(ctx, keysDebt, aside...), m.clear(ctx, swapDebt(job), aside...)); err != nil {
+			return err
+		}
 	}
-	aside, err := m.conn.Describe(ctx, load.ID)
+	all, err := dialect.DescribeAll(ctx, m.conn, idsOf(inPlace))
 	if err != nil {
 		return err
 	}
-	if aside == nil { // swapped before a crash, unless the debt stands
-		owed, err := m.owes(ctx, swapDebt(e.job, load.ID))
-		if err == nil && owed {
-			err = diag.NoSuchTable.Errorf("%s, which holds the job's rows, was dropped before they were swapped in", load.ID).Fix("run the job under a new id")
+	var present []*table.Table
+	var absent []table.ID
+	for i, shape := range inPlace {
+		if all[i] != nil {
+			present = append(present, shape)
+		} else {
+			absent = append(absent, shape.ID)
 		}
-		return err
 	}
-	if err := m.payKeys(ctx, &load); err != nil {
-		return err
+	return errors.Join(m.clear(ctx, keysDebt, absent...), m.payKeys(ctx, present))
+}
+
+// planReloads completes the table aside of each target, and says how it is to be swapped in.
+func (m markers) planReloads(ctx context.Context, job connector.Job, targets []*target, loads []*table.Table) (reloads []dialect.Reload, err error) {
+	described, err := dialect.DescribeAll(ctx, m.conn, append(idsOf(loads), namesOf(targets)...))
+	if err != nil {
+		return nil, err
 	}
-	existing, err := m.conn.Describe(ctx, t.name())
-	reload := dialect.Reload{Target: t.name(), Aside: load.ID}
-	if existing != nil && t.config.schemaMode != recreate {
-		reload.Columns = aside.Names()
+	owed, err := m.owed(ctx, swapDebt(job), idsOf(loads)...)
+	if err != nil {
+		return nil, err
 	}
-	e.reloads = append(e.reloads, reload)
-	return err
+	var present []*table.Table
+	planned := map[table.ID]bool{}
+	for i, t := range targets {
+		name, aside, existing := loads[i].ID, described[i], described[len(loads)+i]
+		if aside == nil && owed[name] {
+			return nil, diag.NoSuchTable.Errorf("%s, which holds the job's rows, was dropped before they were swapped in", name).Fix("run the job under a new id")
+		}
+		if aside == nil || planned[name] { // swapped before a crash, or shared
+			continue
+		}
+		reload := dialect.Reload{Target: t.name(), Aside: name}
+		if existing != nil && t.config.schemaMode != recreate {
+			reload.Columns = aside.Names()
+		}
+		reloads, present, planned[name] = append(reloads, reload), append(present, loads[i]), true
+	}
+	return reloads, m.payKeys(ctx, present)
 }
 
 // swap clears the debts before it pays them, since not every database can do both
 // at once, and a debt that outlived its swap would fail the job for good.
-func (e *ending) swap(ctx context.Context) error {
-	if len(e.reloads) == 0 {
-		return nil
+func (m markers) swap(ctx context.Context, job connector.Job, reloads []dialect.Reload) error {
+	names := make([]table.ID, len(reloads))
+	for i, r := range reloads {
+		names[i] = r.Aside
 	}
-	for _, r := range e.reloads {
-		if err := e.markers.clear(ctx, swapDebt(e.job, r.Aside)); err != nil {
-			return err
-		}
+	if err := m.clear(ctx, swapDebt(job), names...); err != nil {
+		return err
 	}
-	err := e.markers.conn.Swap(ctx, e.reloads)
+	err := m.conn.Swap(ctx, reloads)
 	if err != nil && !diag.IsTransient(err) {
-		for _, r := range e.reloads {
-			if aside, _ := e.markers.conn.Describe(ctx, r.Aside); aside != nil {
-				_, _ = e.markers.owe(ctx, swapDebt(e.job, r.Aside)) // the swap's error is the one to report
-			}
-		}
+		names = slices.DeleteFunc(names, func(name table.ID) bool {
+			aside, _ := m.conn.Describe(ctx, name)
+			return aside == nil
+		})
+		_, _ = m.owe(ctx, swapDebt(job), names...) // the swap's error is the one to report
 	}
 	return err
 }

@@ -52,6 +52,9 @@ func (l *load) reset() {
 // write writes the rows that wait, inside the session's transaction. Loads of a few
 // rows each share a savepoint, unless a row is refused.
 func (se *session) write(ctx context.Context, loads []*load) error {
+	if err := se.bind(ctx, loads); err != nil {
+		return err
+	}
 	together := len(loads) > 1
 	for _, l := range loads {
 		if l.arrived == nil {
@@ -111,11 +114,6 @@ func (l *load) write(ctx context.Context) error {
 }
 
 func (l *load) convert(ctx context.Context) error {
-	if l.binding == nil && l.method != executing {
-		if err := l.bind(ctx); err != nil {
-			return err
-		}
-	}
 	l.arrived, l.refused = table.Join(l.batches), map[int]bool{}
 	if l.arrived.Unchanged != nil && !l.method.mirrors() && l.lacksCells() {
 		return diag.NotSupported.Errorf("changes of %s lack some of their values, so they can only be applied by key", l.from.ID).
@@ -155,23 +153,40 @@ func (l *load) lacksCells() bool {
 	return false
 }
 
-func (l *load) bind(ctx context.Context) error {
-	name := l.loadName(l.writer.lane.Job)
-	existing, err := l.writer.describe(ctx, l.session.conn, name)
+// bind looks at the tables of the loads that have not written yet.
+func (se *session) bind(ctx context.Context, loads []*load) error {
+	loads = slices.DeleteFunc(slices.Clone(loads), func(l *load) bool { return l.binding != nil || l.method == executing })
+	names := make([]table.ID, len(loads))
+	for i, l := range loads {
+		names[i] = l.loadName(l.writer.lane.Job)
+	}
+	all, err := dialect.DescribeAll(ctx, se.conn, names)
 	if err != nil {
 		return err
 	}
-	if l.method == upserting && !l.constrained(existing.Table) {
-		l.bare, err = l.session.markers.owes(ctx, keysDebt(name))
-		if err == nil && !l.bare {
-			err = diag.TableMismatch.Errorf("%s has no unique constraint on the key", name).Fix("add it, or resume the job to write without one")
+	var unconstrained []table.ID
+	for i, l := range loads {
+		if all[i] == nil {
+			return l.writer.absent(names[i])
 		}
-		if err != nil {
+		if l.bare = l.method == upserting && !l.constrained(all[i].Table); l.bare {
+			unconstrained = append(unconstrained, names[i])
+		}
+	}
+	// Only these are asked about, since a lack of rights would end the transaction.
+	owed, err := se.markers.owed(ctx, keysDebt, unconstrained...)
+	if err != nil {
+		return err
+	}
+	for i, l := range loads {
+		if l.bare && !owed[names[i]] {
+			return diag.TableMismatch.Errorf("%s has no unique constraint on the key", names[i]).Fix("add it, or resume the job to write without one")
+		}
+		if l.binding, err = bind(l.target, all[i], se.conn); err != nil {
 			return err
 		}
 	}
-	l.binding, err = bind(l.target, existing, l.session.conn)
-	return err
+	return nil
 }
 
 func (l *load) refuse(row int, f fault) error {

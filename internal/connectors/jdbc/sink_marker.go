@@ -4,12 +4,13 @@ import (
 	"context"
 	"crypto/sha256"
 	"encoding/hex"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"strconv"
+	"strings"
 
 	"github.com/culvert-sync/culvert/internal/connector"
+	"github.com/culvert-sync/culvert/internal/connector/stored"
 	"github.com/culvert-sync/culvert/internal/connectors/jdbc/dialect"
 	"github.com/culvert-sync/culvert/internal/diag"
 	"github.com/culvert-sync/culvert/internal/table"
@@ -23,41 +24,18 @@ import (
 const (
 	markerTable   = "culvert_markers"
 	markerVersion = 1
-	owedKeys      = "keys"
 )
 
 var markerNumbers = []string{"version", "fence_generation", "fence_attempt", "commit_generation", "commit_attempt", "commit_checkpoint"}
 
 // mark names a lane's transaction. It is also the sink's token.
 type mark struct {
-	Version    int   `json:"v"`
 	Generation int64 `json:"generation"`
 	Attempt    int64 `json:"attempt"`
 	Checkpoint int64 `json:"checkpoint"`
 }
 
-func (m mark) token() connector.Token {
-	token, _ := json.Marshal(m) // numbers always encode
-	return token
-}
-
-// markOf reads a token. No token gives the zero mark.
-func markOf(token connector.Token) (m mark, err error) {
-	if len(token) == 0 {
-		return m, nil
-	}
-	if err := json.Unmarshal(token, &m); err != nil {
-		return m, diag.LedgerFailed.Errorf("a token of the Jdbc sink is damaged: %w", err)
-	}
-	return m, knownVersion(int64(m.Version))
-}
-
-func knownVersion(version int64) error {
-	if version > markerVersion {
-		return diag.LedgerTooNew.Errorf("the job's markers have version %d, and this release knows up to %d", version, markerVersion)
-	}
-	return nil
-}
+var storedToken = stored.Format[mark]{Name: "token", Version: 1}
 
 // markers is a scope's marker table, as one session reaches it.
 type markers struct {
@@ -72,8 +50,7 @@ func (s *sink) markers(sc *scope, conn dialect.Conn) markers {
 	return markers{syntax: s.server, conn: conn}.beside(sc.targets[0].name())
 }
 
-// beside returns the marker table in another table's schema. A table's debts are
-// kept there, where any later job will look.
+// beside returns the marker table in another table's schema.
 func (m markers) beside(name table.ID) markers {
 	m.name = table.ID{Database: name.Database, Schema: name.Schema, Name: markerTable}
 	m.quoted = m.syntax.Table(m.name)
@@ -97,7 +74,7 @@ func (m markers) provide(ctx context.Context) error {
 		for _, name := range markerNumbers {
 			t.Columns = append(t.Columns, table.Column{Name: name, Type: table.Of(table.BigInt), NotNull: true})
 		}
-		if err = m.conn.Create(ctx, t, false); err != nil {
+		if err = m.conn.Create(ctx, false, t); err != nil {
 			if exists, _ = m.exists(ctx); exists { // another lane was first
 				err = nil
 			}
@@ -128,9 +105,12 @@ func digestOf(name table.ID) string {
 	return hex.EncodeToString(sum[:16])
 }
 
-func (m markers) insert(ctx context.Context, row markerRow, fence connector.Epoch) error {
-	_, err := m.exec(ctx, `INSERT INTO %s (job, lane, version, fence_generation, fence_attempt, commit_generation, commit_attempt, commit_checkpoint)
-		VALUES ('%s', '%s', %d, %d, %d, 0, 0, 0)`, row.job, row.lane, markerVersion, fence.Generation, fence.Attempt)
+func (m markers) insert(ctx context.Context, fence connector.Epoch, rows ...markerRow) error {
+	values := make([]string, len(rows))
+	for i, row := range rows {
+		values[i] = fmt.Sprintf("('%s', '%s', %d, %d, %d, 0, 0, 0)", row.job, row.lane, markerVersion, fence.Generation, fence.Attempt)
+	}
+	_, err := m.exec(ctx, "INSERT INTO %s (job, lane, %s) VALUES %s", strings.Join(markerNumbers, ", "), strings.Join(values, ", "))
 	return err
 }
 
@@ -153,7 +133,7 @@ func (m markers) read(ctx context.Context, row markerRow) (fence connector.Epoch
 			err = errors.Join(err, bad)
 		}
 	}
-	return connector.Epoch{Generation: n[1], Attempt: n[2]}, &mark{markerVersion, n[3], n[4], n[5]}, errors.Join(err, knownVersion(n[0]))
+	return connector.Epoch{Generation: n[1], Attempt: n[2]}, &mark{n[3], n[4], n[5]}, errors.Join(err, stored.CheckVersion("marker", int(n[0]), markerVersion))
 }
 
 // raiseFence shuts out every lower epoch, and returns the lane's last commit. The
@@ -173,7 +153,7 @@ func (m markers) raiseFence(ctx context.Context, row markerRow, epoch connector.
 		return mark{}, err
 	}
 	if committed == nil {
-		if err := m.insert(ctx, row, epoch); err != nil {
+		if err := m.insert(ctx, epoch, row); err != nil {
 			if _, committed, _ = m.read(ctx, row); committed == nil { // unless an older attempt was first
 				return mark{}, err
 			}
@@ -209,60 +189,4 @@ func (m markers) hold(ctx context.Context, row markerRow, epoch connector.Epoch,
 
 func errFenced() error {
 	return diag.Fenced.Errorf("the lane's row in %s belongs to a newer attempt, or was deleted", markerTable)
-}
-
-// debt is work that a table is owed.
-type debt struct {
-	job  string // owedKeys, or the job and sink that owe a swap
-	name table.ID
-}
-
-// keysDebt is that of a table that was created bare and has not been completed,
-// by this job or by one that failed before it.
-func keysDebt(name table.ID) debt { return debt{owedKeys, name} }
-
-// swapDebt is that of a table that was loaded aside and has not been swapped in.
-func swapDebt(job connector.Job, aside table.ID) debt {
-	return debt{"swap/" + job.Origin().Incarnation, aside}
-}
-
-func (d debt) row() markerRow { return markerRow{d.job, digestOf(d.name)} }
-
-// owes reports whether a debt is noted.
-func (m markers) owes(ctx context.Context, d debt) (bool, error) {
-	m = m.beside(d.name)
-	exists, err := m.exists(ctx)
-	if err == nil && exists {
-		var row *mark
-		_, row, err = m.read(ctx, d.row())
-		exists = row != nil
-	}
-	if err != nil && diag.From(err, nil).Code == diag.AccessDenied {
-		return false, nil
-	}
-	return exists, err
-}
-
-// owe notes a debt, and reports whether the user has the right to.
-func (m markers) owe(ctx context.Context, d debt) (bool, error) {
-	m = m.beside(d.name)
-	if err := m.provide(ctx); err != nil {
-		if diag.IsTransient(err) || ctx.Err() != nil {
-			return false, err
-		}
-		return false, nil
-	}
-	if err := m.clear(ctx, d); err != nil {
-		return false, err
-	}
-	return true, m.insert(ctx, d.row(), connector.Epoch{})
-}
-
-// clear forgets a debt, if it is noted.
-func (m markers) clear(ctx context.Context, d debt) error {
-	owed, err := m.owes(ctx, d)
-	if err == nil && owed {
-		_, err = m.beside(d.name).exec(ctx, "DELETE FROM %s WHERE %s", d.row())
-	}
-	return err
 }

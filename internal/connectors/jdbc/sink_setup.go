@@ -2,6 +2,7 @@ package jdbc
 
 import (
 	"context"
+	"slices"
 	"strings"
 
 	"github.com/culvert-sync/culvert/internal/connector"
@@ -36,11 +37,14 @@ func (s *sink) Initialize(ctx context.Context, job connector.Job, tables []*tabl
 			return s.absent(sc.targets[0].name())
 		}
 		up := &setup{sink: s, job: job, conn: conn, markers: s.markers(sc, conn)}
-		for _, t := range sc.targets {
-			if fresh[t] {
-				if err := up.decide(ctx, t); err != nil {
-					return err
-				}
+		targets := slices.DeleteFunc(sc.tabled(), func(t *target) bool { return !fresh[t] })
+		all, err := up.markers.survey(ctx, namesOf(targets))
+		if err != nil {
+			return err
+		}
+		for i, t := range targets {
+			if err := up.decide(ctx, t, all[i]); err != nil {
+				return err
 			}
 		}
 		return up.apply(ctx)
@@ -55,54 +59,51 @@ type setup struct {
 	markers markers
 
 	drop, truncate []table.ID
-	create         []creation
-	complete       []*table.Table
-	custom         []string
+	// Of the tables to create, the bare ones get their keys after the load.
+	keyed, bare []*table.Table
+	aside       []table.ID
+	complete    []*table.Table
+	custom      []string
 }
 
-type creation struct {
-	shape *table.Table
-	bare  bool
-	aside bool
-}
-
-func (up *setup) decide(ctx context.Context, t *target) error {
-	c, shape := t.config, t.shape
-	existing, err := up.conn.Describe(ctx, t.name())
+func (up *setup) decide(ctx context.Context, t *target, existing standing) (err error) {
+	c, shape, exists := t.config, t.shape, existing.Description != nil
 	switch {
-	case err != nil:
-		return err
-	case existing == nil && !c.creates():
+	case !exists && !c.creates():
 		return up.absent(t.name())
 	case c.dataMode == customData:
 		up.custom = append(up.custom, c.customSQL)
 	}
-	if kept := existing != nil && c.schemaMode != recreate; kept {
+	if exists && c.schemaMode != recreate {
 		if shape, err = up.keep(ctx, t, existing); err != nil || !c.loadAside {
 			return err
 		}
 	}
 	load := *shape
 	load.ID = t.loadName(up.job)
-	if existing != nil || c.loadAside {
+	if exists || c.loadAside {
 		up.drop = append(up.drop, load.ID)
 	}
-	up.create = append(up.create, creation{&load, t.distinct && shape == t.shape, c.loadAside})
+	if c.loadAside {
+		up.aside = append(up.aside, load.ID)
+	}
+	if t.distinct && shape == t.shape && (shape.PrimaryKey != nil || len(shape.Constraints) > 0) {
+		up.bare = append(up.bare, &load)
+	} else {
+		up.keyed = append(up.keyed, &load)
+	}
 	return up.conn.CheckCreate(ctx, &load)
 }
 
 // keep decides about a table that stays, and returns its written part.
-func (up *setup) keep(ctx context.Context, t *target, existing *dialect.Description) (*table.Table, error) {
+func (up *setup) keep(ctx context.Context, t *target, existing standing) (*table.Table, error) {
 	written := t.shape
-	if b, err := bind(t, existing, up.conn); err == nil {
+	if b, err := bind(t, existing.Description, up.conn); err == nil {
 		written = existing.Select(b.places)
 	} else if !t.evolves || t.config.loadAside { // or the log may start before the columns changed
 		return nil, err
 	}
-	switch owed, err := up.markers.owes(ctx, keysDebt(t.name())); {
-	case err != nil:
-		return nil, err
-	case owed: // by a job that failed
+	if existing.bare { // a job that failed left it so
 		up.complete, written = append(up.complete, t.shape), t.shape
 	}
 	if t.config.dataMode == dropData && !t.config.loadAside {
@@ -141,15 +142,11 @@ func (up *setup) apply(ctx context.Context) error {
 			return err
 		}
 	}
-	for _, shape := range up.complete {
-		if err := up.adopt(ctx, shape); err != nil {
-			return err
-		}
+	if err := up.adopt(ctx); err != nil {
+		return err
 	}
-	for _, c := range up.create {
-		if err := up.make(ctx, c); err != nil {
-			return err
-		}
+	if err := up.create(ctx); err != nil {
+		return err
 	}
 	for _, sql := range up.custom {
 		if _, err := up.conn.Exec(ctx, dialect.Query{SQL: sql}); err != nil {
@@ -161,52 +158,77 @@ func (up *setup) apply(ctx context.Context) error {
 
 // adopt builds the keys that another job left owing. Only that job may remove
 // rows to do so: by now the table could be one that someone has made anew.
-func (up *setup) adopt(ctx context.Context, shape *table.Table) error {
-	if key := shape.PrimaryKey.Names(); key != nil {
-		for i, name := range key {
-			key[i] = up.server.Quote(name)
+func (up *setup) adopt(ctx context.Context) error {
+	for _, shape := range up.complete {
+		if key := shape.PrimaryKey.Names(); key != nil {
+			for i, name := range key {
+				key[i] = up.server.Quote(name)
+			}
+			repeated, err := anyRow(ctx, up.conn, up.server.Table(shape.ID)+" GROUP BY "+strings.Join(key, ", ")+" HAVING count(*) > 1")
+			if err == nil && repeated {
+				err = diag.TableMismatch.Errorf("an unfinished job left %s without its key, and some of its rows share one", shape.ID).
+					Fix("resume or discard that job, or clear the table with data_save_mode = %s", dropData)
+			}
+			if err != nil {
+				return err
+			}
 		}
-		repeated, err := anyRow(ctx, up.conn, up.server.Table(shape.ID)+" GROUP BY "+strings.Join(key, ", ")+" HAVING count(*) > 1")
-		if err == nil && repeated {
-			err = diag.TableMismatch.Errorf("an unfinished job left %s without its key, and some of its rows share one", shape.ID).
-				Fix("resume or discard that job, or clear the table with data_save_mode = %s", dropData)
-		}
-		if err != nil {
-			return err
-		}
+		up.log.Info("building the keys that an unfinished job left out", "table", shape.ID)
 	}
-	up.log.Info("building the keys that an unfinished job left out", "table", shape.ID)
-	return up.markers.payKeys(ctx, shape)
+	return up.markers.payKeys(ctx, up.complete)
 }
 
-// make creates a table. Debts are noted first, so that no crash leaves one unnoted.
-func (up *setup) make(ctx context.Context, c creation) (err error) {
-	name := c.shape.ID
-	if c.bare = c.bare && (c.shape.PrimaryKey != nil || len(c.shape.Constraints) > 0); c.bare {
-		c.bare, err = up.markers.owe(ctx, keysDebt(name))
-	} else {
-		err = up.markers.clear(ctx, keysDebt(name))
+// create makes the tables. Debts are noted first, so that no crash leaves one unnoted.
+func (up *setup) create(ctx context.Context) error {
+	if len(up.keyed)+len(up.bare) == 0 {
+		return nil
 	}
-	if err == nil && c.aside {
-		_, err = up.markers.owe(ctx, swapDebt(up.job, name))
+	if err := up.markers.clear(ctx, keysDebt, idsOf(up.keyed)...); err != nil {
+		return err
 	}
+	owed, err := up.markers.owe(ctx, keysDebt, idsOf(up.bare)...)
 	if err == nil {
-		err = up.conn.Create(ctx, c.shape, c.bare)
+		_, err = up.markers.owe(ctx, swapDebt(up.job), up.aside...)
 	}
 	if err != nil {
 		return err
 	}
-	made, err := up.describe(ctx, up.conn, name)
-	if err != nil || made.Catalog != c.shape.Catalog {
-		return err
-	}
-	for i, column := range c.shape.Columns {
-		if got := made.Columns[i].Native; column.Type.Kind == table.String && strings.HasPrefix(got, "text") && !strings.HasPrefix(strings.ToLower(column.Native), "text") && column.Native != "" && column.SinkType == "" {
-			diag.Log(up.log, diag.TableMismatch.Warnf("the target has no type %s, so the column %q of %s is %s", column.Native, column.Name, name, got).
-				Fix("to keep the type, create it in the target first"))
+	keyed, bare := up.keyed, []*table.Table(nil)
+	for _, shape := range up.bare {
+		if owed[shape.ID] {
+			bare = append(bare, shape)
+		} else {
+			keyed = append(keyed, shape)
 		}
 	}
-	return nil
+	if err := up.conn.Create(ctx, true, bare...); err != nil {
+		return err
+	}
+	if err := up.conn.Create(ctx, false, keyed...); err != nil {
+		return err
+	}
+	return up.warnOfLostTypes(ctx, append(keyed, bare...))
+}
+
+// warnOfLostTypes tells of columns that became text because the target lacks their type.
+func (up *setup) warnOfLostTypes(ctx context.Context, shapes []*table.Table) error {
+	special := func(c table.Column) bool {
+		return c.Type.Kind == table.String && c.Native != "" && c.SinkType == "" && !strings.HasPrefix(strings.ToLower(c.Native), "text")
+	}
+	shapes = slices.DeleteFunc(shapes, func(t *table.Table) bool { return t.Catalog != up.catalog || !slices.ContainsFunc(t.Columns, special) })
+	made, err := dialect.DescribeAll(ctx, up.conn, idsOf(shapes))
+	for n, d := range made {
+		if d == nil {
+			return up.absent(shapes[n].ID)
+		}
+		for i, column := range shapes[n].Columns {
+			if got := d.Columns[i].Native; special(column) && strings.HasPrefix(got, "text") {
+				diag.Log(up.log, diag.TableMismatch.Warnf("the target has no type %s, so the column %q of %s is %s", column.Native, column.Name, shapes[n].ID, got).
+					Fix("to keep the type, create it in the target first"))
+			}
+		}
+	}
+	return err
 }
 
 // anyRow reports whether a SELECT from what follows FROM gives a row.
@@ -217,16 +239,4 @@ func anyRow(ctx context.Context, conn dialect.Conn, from string) (bool, error) {
 
 func (s *sink) unmarked(cause error) *diag.Error {
 	return s.weak("it cannot use the table " + markerTable + ": " + cause.Error()).Fix("let the user create that table, or GRANT SELECT, INSERT, UPDATE, DELETE on it")
-}
-
-// payKeys builds the keys that a table is owed, if any.
-func (m markers) payKeys(ctx context.Context, shape *table.Table) error {
-	owed, err := m.owes(ctx, keysDebt(shape.ID))
-	if err != nil || !owed {
-		return err
-	}
-	if err := m.conn.Complete(ctx, shape); err != nil {
-		return err
-	}
-	return m.clear(ctx, keysDebt(shape.ID))
 }

@@ -19,6 +19,8 @@ const (
 	flushSize = table.BatchSize * 3 / 4
 	// logFlushSize is the same for a log of changes, where more rows hold more that cancel out.
 	logFlushSize = 4 * table.BatchSize
+	// flushTables bounds the tables, and so the locks, of a flush that commits by itself.
+	flushTables = 100
 	// deadlockTries bounds the attempts at one flush while lanes upsert the same keys.
 	deadlockTries = 20
 	deadlockLimit = dialect.LockTimeout
@@ -89,7 +91,7 @@ func (w *writer) connect(ctx context.Context, se *session) error {
 		return nil
 	}
 	se.fenced = true
-	settled, err := markOf(w.lane.Settled)
+	settled, err := storedToken.Decode(w.lane.Settled)
 	if err == nil {
 		err = w.inherit(ctx, se.markers, settled)
 	}
@@ -129,7 +131,8 @@ func (w *writer) Write(ctx context.Context, b *table.Batch) error {
 		w.lastLinked = l
 	}
 	w.queue(l, b)
-	if w.size < flushSize || w.evolves && b.Kinds != nil && w.size < logFlushSize {
+	roomy := w.size < flushSize || w.evolves && b.Kinds != nil && w.size < logFlushSize
+	if roomy && (w.holdsOpen || len(w.waiting) < flushTables) {
 		return nil
 	}
 	return w.flushPairs(ctx)
@@ -283,14 +286,14 @@ func (w *writer) Prepare(ctx context.Context, checkpoint int64) (connector.Token
 	if err := w.flush(ctx); err != nil || w.open() == nil {
 		return nil, err
 	}
-	w.prepared = mark{markerVersion, w.lane.Epoch.Generation, w.lane.Epoch.Attempt, checkpoint}
-	return w.prepared.token(), w.open().markers.hold(ctx, w.row, w.lane.Epoch, checkpoint)
+	w.prepared = mark{w.lane.Epoch.Generation, w.lane.Epoch.Attempt, checkpoint}
+	return storedToken.Encode(w.prepared), w.open().markers.hold(ctx, w.row, w.lane.Epoch, checkpoint)
 }
 
 // Commit implements [connector.Transactor]. The fate of an earlier attempt's
 // transaction was sealed when Open raised the fence, and the marker tells it.
 func (w *writer) Commit(ctx context.Context, token connector.Token) error {
-	m, err := markOf(token)
+	m, err := storedToken.Decode(token)
 	switch {
 	case err != nil || m == w.committed:
 		return err

@@ -17,18 +17,24 @@ type sourcePlanner struct {
 	source  *source
 	catalog string
 	session dialect.Session
+	// ahead holds descriptions that were fetched together, each until it is used.
+	ahead map[table.ID]*dialect.Description
 }
 
 // Plan implements [connector.SourceConfig].
 func (c *sourceConfig) Plan(ctx context.Context, env connector.SourceEnv) (connector.Source, error) {
 	server, catalog := c.connection.server(c.dialects, env.Env, func(s *dialect.Settings) {
 		s.Native, s.NarrowInts, s.SQLiteDates, s.PostgresText = env.Native, c.narrowInts, c.sqliteDates, c.postgresText
+		s.ReadOnly = c.filter != "" || slices.ContainsFunc(c.entries(), func(e *sourceEntry) bool { return e.query != "" })
 	})
+	var listed []table.ID
 	for _, e := range c.entries() {
 		e.checkCursor(env.Named)
 		if server != nil && e.path != "" && !e.regex {
-			if _, err := server.ParsePath(e.path); err != nil {
+			if name, err := server.ParsePath(e.path); err != nil {
 				e.set.Report("table_path", diag.From(err, diag.BadOption))
+			} else {
+				listed = append(listed, server.Resolve(name))
 			}
 		}
 	}
@@ -38,9 +44,12 @@ func (c *sourceConfig) Plan(ctx context.Context, env connector.SourceEnv) (conne
 	case env.Offline:
 		return nil, connector.ErrOffline
 	}
-	p := &sourcePlanner{sourceConfig: c, source: newSource(server, env.Log, env.Lanes), catalog: catalog, session: dialect.Session{Server: server}}
+	p := &sourcePlanner{sourceConfig: c, source: newSource(server, env.Log, env.Lanes), catalog: catalog, session: dialect.Session{Server: server}, ahead: map[table.ID]*dialect.Description{}}
 	p.source.pace = env.RowsPerSecond
 	defer p.session.Close()
+	if err := p.fetchAhead(ctx, listed); err != nil {
+		return nil, diag.From(err, diag.StatementFailed).At(c.top.set.Pos("url"))
+	}
 	// A table that has an entry of its own is read by that, and not by a pattern.
 	for _, patterns := range []bool{false, true} {
 		for _, e := range c.entries() {
@@ -75,7 +84,10 @@ func (p *sourcePlanner) entry(ctx context.Context, e *sourceEntry) error {
 	var names []table.ID
 	if e.regex {
 		var err error
-		if names, err = p.match(ctx, e.path); err != nil {
+		if names, err = p.match(ctx, e.path); err == nil {
+			err = p.fetchAhead(ctx, names)
+		}
+		if err != nil {
 			return err
 		}
 	} else if name, err := server.ParsePath(e.path); err == nil { // else Plan has reported it
@@ -137,7 +149,37 @@ func (p *sourcePlanner) tables(ctx context.Context, beside table.ID) (names []ta
 	return names, err
 }
 
+// fetchAhead describes many tables at once. It leaves what is wrong with one of them for
+// describe to find, which knows its place in the job.
+func (p *sourcePlanner) fetchAhead(ctx context.Context, names []table.ID) error {
+	byScope := map[string][]table.ID{}
+	for _, name := range names {
+		scope := p.source.server.Scope(name)
+		byScope[scope] = append(byScope[scope], name)
+	}
+	for scope, names := range byScope {
+		if len(names) == 1 {
+			continue
+		}
+		err := p.session.Do(ctx, scope, func(conn dialect.Conn) error {
+			all, err := dialect.DescribeAll(ctx, conn, names)
+			for i, d := range all {
+				p.ahead[names[i]] = d
+			}
+			return err
+		})
+		if err != nil && (diag.From(err, nil).Code == diag.ConnectFailed || ctx.Err() != nil) {
+			return err
+		}
+	}
+	return nil
+}
+
 func (p *sourcePlanner) describe(ctx context.Context, name table.ID) (d *dialect.Description, err error) {
+	if d = p.ahead[name]; d != nil {
+		delete(p.ahead, name)
+		return d, nil
+	}
 	err = p.session.Do(ctx, p.source.server.Scope(name), func(conn dialect.Conn) (err error) {
 		d, err = conn.Describe(ctx, name)
 		return err

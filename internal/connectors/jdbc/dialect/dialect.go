@@ -46,7 +46,10 @@ type Settings struct {
 	// Writing is set for a sink, whose sessions are strict about values, sync
 	// their commits, and wait at most [LockTimeout] for a lock.
 	Writing bool
-	Secret  func(value string)
+	// ReadOnly is set for a source that runs a job's own SQL, which a retry or a preview
+	// runs again. Its sessions refuse a statement that would change the database.
+	ReadOnly bool
+	Secret   func(value string)
 	// Confine limits the local files and credentials that the URL may lead to.
 	Confine *confine.Limits
 	// Warn reports a problem with the URL while it is parsed.
@@ -192,18 +195,19 @@ type Rows interface {
 
 // Definer changes tables. It is used outside transactions. Each table that it is
 // given has a resolved name as its ID, and the Catalog that its Native types are of.
+// What a call has done is durable when it returns; one that fails may have done a part.
 type Definer interface {
-	// Create creates a table with its columns, NOT NULL, comments, keys and indexes,
+	// Create creates tables with their columns, NOT NULL, comments, keys and indexes,
 	// under index names that are free. A column keeps its Native type if that is of
 	// this dialect, and otherwise gets one that holds all values of its Nominal type
 	// or its Type, and in which distinct keys stay distinct. With bare set, it leaves
 	// out what is quicker to build after a load.
-	Create(ctx context.Context, t *table.Table, bare bool) error
+	Create(ctx context.Context, bare bool, tables ...*table.Table) error
 	// CheckCreate reports why Create would fail or alter a name. It changes nothing.
 	CheckCreate(ctx context.Context, t *table.Table) error
 	// Complete adds what a bare Create left out, if it is still missing. Of rows
 	// that share a primary key, it first deletes all but one.
-	Complete(ctx context.Context, t *table.Table) error
+	Complete(ctx context.Context, tables ...*table.Table) error
 	// Drop drops those of the tables that exist, and Truncate empties them. Neither
 	// cascades to a table that is not listed.
 	Drop(ctx context.Context, names []table.ID) error

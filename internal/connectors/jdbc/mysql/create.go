@@ -9,6 +9,7 @@ import (
 	"strings"
 	"unicode/utf8"
 
+	"github.com/culvert-sync/culvert/internal/connectors/jdbc/dialect"
 	"github.com/culvert-sync/culvert/internal/diag"
 	"github.com/culvert-sync/culvert/internal/table"
 )
@@ -108,7 +109,11 @@ func (c *conn) CheckCreate(_ context.Context, t *table.Table) error {
 	return nil
 }
 
-func (c *conn) Create(ctx context.Context, t *table.Table, bare bool) error {
+func (c *conn) Create(ctx context.Context, bare bool, tables ...*table.Table) error {
+	return dialect.EachTable(tables, func(t *table.Table) error { return c.create(ctx, t, bare) })
+}
+
+func (c *conn) create(ctx context.Context, t *table.Table, bare bool) error {
 	if err := c.CheckCreate(ctx, t); err != nil {
 		return err
 	}
@@ -178,7 +183,11 @@ func spellKey(t *table.Table, types []columnType, key table.Key) string {
 }
 
 // Complete finds no rows that share a key, since a bare table has its unique keys.
-func (c *conn) Complete(ctx context.Context, t *table.Table) error {
+func (c *conn) Complete(ctx context.Context, tables ...*table.Table) error {
+	return dialect.EachTable(tables, func(t *table.Table) error { return c.complete(ctx, t) })
+}
+
+func (c *conn) complete(ctx context.Context, t *table.Table) error {
 	missing := slices.DeleteFunc(keysOf(t), func(key table.Key) bool { return key.Kind != table.IndexKey })
 	if len(missing) == 0 {
 		return nil

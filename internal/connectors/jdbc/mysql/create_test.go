@@ -34,7 +34,7 @@ func TestForeignTablesGetTypesThatHoldTheirValues(t *testing.T) {
 			{Name: "clock", Type: table.Of(table.Time), Scale: new(3)}, {Name: "list", Type: table.ArrayOf(text)},
 		}, Constraints: []table.Key{key("primary", table.IndexKey, "body", "long"), key("x", table.UniqueKey, "short"), key("X", table.IndexKey, "n")}}
 		c := b.connect("", writing)
-		b.check(c.Create(b.Context(), shape, true))
+		b.check(c.Create(b.Context(), true, shape))
 		b.same(b.natives(c, "t"), "varchar(383), varbinary(1532), datetime(6), longtext, varchar(9), mediumtext, decimal(38,18), varchar(79), time(3), longtext")
 		b.same(b.describe(c, "t").Comment, "it's \\ \uFFFD")
 		indexes := "SELECT DISTINCT INDEX_NAME FROM information_schema.STATISTICS WHERE TABLE_SCHEMA = DATABASE() ORDER BY 1"
@@ -56,7 +56,7 @@ func TestWideTablesCanBeCreatedAndFilled(t *testing.T) {
 				shape.Columns = append(shape.Columns, table.Column{Name: fmt.Sprint("c", i), Type: table.Of(table.String), Length: int64(size.length)})
 				values = append(values, `"`+strings.Repeat("😀", max(size.length, 1))+`"`)
 			}
-			b.check(c.Create(b.Context(), shape, false))
+			b.check(c.Create(b.Context(), false, shape))
 			b.check(c.Insert(b.Context(), b.batch(shape, values)))
 			b.Expect("SELECT CHAR_LENGTH(c29) FROM "+shape.ID.Name, fmt.Sprint(max(size.length, 1)))
 		}
@@ -72,7 +72,7 @@ func TestTypesCrossBetweenTheTwoServers(t *testing.T) {
 	cross := func(from, to bench, name string) string {
 		shape, c := from.describe(from.connect("", copying), name), to.connect("sessionVariables=sql_mode=NO_BACKSLASH_ESCAPES", writing)
 		shape.ID = to.id(name)
-		to.check(c.Create(t.Context(), shape, false))
+		to.check(c.Create(t.Context(), false, shape))
 		return to.natives(c, name)
 	}
 	my.same(cross(my, maria, "t"), "varchar(3) character set utf8mb4 collate utf8mb4_uca1400_nopad_ai_ci, text, point, geometrycollection, "+

@@ -18,6 +18,7 @@ import (
 
 // The server's error numbers. Those from 3000 are MySQL's, except where marked.
 const (
+	erDiskFull           = 1021
 	erTooManyConnections = 1040
 	erDatabaseDenied     = 1044
 	erLoginDenied        = 1045
@@ -29,6 +30,7 @@ const (
 	erDuplicate          = 1062
 	erNoSuchThread       = 1094
 	erKillDenied         = 1095
+	erTableFull          = 1114
 	erUnknownCharset     = 1115
 	erRowTooLarge        = 1118
 	erTableDenied        = 1142
@@ -54,6 +56,7 @@ const (
 	erUnsafeToLog        = 1592
 	erDeprecatedForGood  = 1681
 	erOutOfRange         = 1690
+	erReadOnlySession    = 1792
 	erReadOnly           = 1836
 	erKilled             = 1927
 	erRangeMemory        = 3170
@@ -125,8 +128,12 @@ func (c *conn) explain(err error) error {
 			err = c.socket.failure // the driver only says "invalid connection"
 		}
 		return diag.Transient(diag.ConnectFailed.Errorf("the connection to %s was lost: %w", c.host.address, err))
+	case n == erReadOnlySession && c.server.readOnly:
+		return dialect.WouldWrite(err)
 	case n == erLockWait || n == erDeadlock:
 		return diag.Transient(diag.DatabaseBusy.Errorf("%w", err))
+	case n == erDiskFull || n == erTableFull:
+		return diag.Transient(diag.StatementFailed.Errorf("%w", err).Fix("make room on the disk of %s", c.host.address))
 	case n == erReadOnly || n == erOptionPrevents && strings.Contains(err.Error(), "read-only"):
 		// It has become a replica, and the next connection may reach the new primary.
 		return diag.Transient(diag.ConnectFailed.Errorf("%s takes no writes: %w", c.host.address, err))

@@ -21,6 +21,7 @@ var Dialect = dialect.Dialect{Name: catalogName, Schemes: []string{"mysql", "mar
 type server struct {
 	syntax
 	mapping
+	readOnly         bool
 	hosts            []host // tried in order
 	database         string
 	user, password   string

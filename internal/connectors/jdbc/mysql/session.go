@@ -118,6 +118,9 @@ func (c *conn) setUp(ctx context.Context) error {
 	if found.int("logs_statements") == 0 {
 		set += "; SET SESSION TRANSACTION ISOLATION LEVEL READ COMMITTED"
 	}
+	if s.readOnly {
+		set += "; SET SESSION TRANSACTION READ ONLY"
+	}
 	if err := c.exec(ctx, set); err != nil {
 		return err
 	}

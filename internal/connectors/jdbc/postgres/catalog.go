@@ -2,7 +2,9 @@ package postgres
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"regexp"
 	"strconv"
 	"strings"
 
@@ -15,6 +17,44 @@ import (
 const relation = `FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace
 	WHERE c.relname = $2::text::name AND c.relname::text = $2 AND c.relkind IN ('r', 'p', 'v', 'm', 'f')
 	AND (n.nspname::text = $1::text OR $1 = '' AND pg_table_is_visible(c.oid))`
+
+// relations does so for arrays of schemas and names. OFFSET keeps each a look in the index,
+// however stale the statistics of the catalog are.
+var relations = `FROM unnest($1::text[], $2::text[]) WITH ORDINALITY wanted(schema, name, place), LATERAL (SELECT c.oid, n.nspname, c.relkind,
+	c.relhasrules, c.relhastriggers ` + strings.NewReplacer("$1", "wanted.schema", "$2", "wanted.name").Replace(relation) + ` OFFSET 0) c`
+
+// namesPerQuery keeps a query of the catalog cheap enough that the server does not compile it.
+const namesPerQuery = 100
+
+// lookUp returns the chosen columns of [relations] for each name, or nil where there is no such table.
+func (c *conn) lookUp(ctx context.Context, columns string, names []table.ID) ([][]string, error) {
+	found := make([][]string, len(names))
+	for from := 0; from < len(names); from += namesPerQuery {
+		var schemas, tables []string
+		for _, name := range names[from:min(from+namesPerQuery, len(names))] {
+			schemas, tables = append(schemas, name.Schema), append(tables, name.Name)
+		}
+		rows, err := c.query(ctx, "SELECT place, "+columns+" "+relations, textArray(schemas), textArray(tables))
+		if err != nil {
+			return nil, err
+		}
+		for _, row := range rows {
+			place, _ := strconv.Atoi(row[0])
+			found[from+place-1] = row[1:]
+		}
+	}
+	return found, nil
+}
+
+var itemEscapes = strings.NewReplacer(`\`, `\\`, `"`, `\"`)
+
+func textArray(items []string) string {
+	quoted := make([]string, len(items))
+	for i, item := range items {
+		quoted[i] = `"` + itemEscapes.Replace(item) + `"`
+	}
+	return "{" + strings.Join(quoted, ",") + "}"
+}
 
 func (c *conn) Tables(ctx context.Context, beside table.ID) ([]table.ID, error) {
 	rows, err := c.query(ctx, `SELECT n.nspname, c.relname FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace
@@ -29,90 +69,11 @@ func (c *conn) Tables(ctx context.Context, beside table.ID) ([]table.ID, error) 
 	return names, err
 }
 
-func (c *conn) Describe(ctx context.Context, name table.ID) (*dialect.Description, error) {
-	rows, err := c.query(ctx, `SELECT c.oid, n.nspname, c.relkind, obj_description(c.oid, 'pg_class'),
-		c.relkind = 'r' AND EXISTS (SELECT FROM pg_inherits WHERE inhparent = c.oid),
-		(WITH RECURSIVE family(id) AS (SELECT c.oid UNION SELECT inhrelid FROM pg_inherits, family WHERE inhparent = id)
-			SELECT sum(CASE WHEN m.reltuples > 0 THEN m.reltuples::bigint ELSE nullif(pg_stat_get_live_tuples(m.oid), 0) END)
-			FROM family JOIN pg_class m ON m.oid = id WHERE m.relkind <> 'p') `+relation, name.Schema, name.Name)
-	if err != nil || len(rows) == 0 {
-		return nil, err
-	}
-	oid, schema, kind, comment, inherited, estimate := rows[0][0], rows[0][1], rows[0][2], rows[0][3], rows[0][4] == "t", rows[0][5]
-	d := &dialect.Description{
-		Table:  &table.Table{ID: table.ID{Database: c.database, Schema: schema, Name: name.Name}, Catalog: catalog, Comment: comment},
-		Atomic: kind != "f",
-	}
-	if d.Rows, err = strconv.ParseInt(estimate, 10, 64); err != nil {
-		d.Rows = -1
-	}
-	if err := c.describeColumns(ctx, oid, d); err != nil {
-		return nil, err
-	}
-	// A key does not reach into the tables that inherit from its own.
-	return d, c.describeKeys(ctx, oid, d.Table, !inherited)
-}
-
-// describeColumns follows domains to their base. It reads attgenerated through JSON,
-// since servers before version 12 lack it.
-func (c *conn) describeColumns(ctx context.Context, oid string, d *dialect.Description) error {
-	rows, err := c.query(ctx, `WITH RECURSIVE base(attnum, type, modifier, filled) AS (
-			SELECT attnum, atttypid, atttypmod, atthasdef OR attidentity <> '' FROM pg_attribute WHERE attrelid = $1 AND attnum > 0 AND NOT attisdropped
-			UNION ALL SELECT attnum, typbasetype, typtypmod, filled OR typdefault IS NOT NULL FROM base JOIN pg_type t ON t.oid = type WHERE typtype = 'd')
-		SELECT attname, type, modifier, format_type(atttypid, atttypmod), attnotnull, col_description(attrelid, a.attnum),
-			to_jsonb(a) ->> 'attgenerated' <> '', filled
-		FROM base JOIN pg_attribute a ON attrelid = $1 AND a.attnum = base.attnum
-		WHERE (SELECT typtype FROM pg_type WHERE oid = type) <> 'd' ORDER BY a.attnum`, oid)
-	if err != nil {
-		return err
-	}
-	for _, row := range rows {
-		base, _ := strconv.ParseUint(row[1], 10, 32)
-		modifier, _ := strconv.Atoi(row[2])
-		column, err := c.column(ctx, row[0], pgType{uint32(base), modifier, row[3]})
-		if err != nil {
-			return err
-		}
-		column.NotNull, column.Comment = row[4] == "t", row[5]
-		d.Columns = append(d.Columns, column)
-		if row[6] == "t" {
-			d.Generated = append(d.Generated, column.Name)
-		}
-		if row[7] == "t" {
-			d.Filled = append(d.Filled, column.Name)
-		}
-	}
-	return nil
-}
-
-// describeKeys keeps to B-trees, as no other kind of index has a like elsewhere. An
-// index has an entry in indoption for each column of its key, and none for the rest.
-func (c *conn) describeKeys(ctx context.Context, oid string, t *table.Table, enforced bool) error {
-	rows, err := c.query(ctx, `SELECT x.relname, indisprimary, indisunique, attname, indoption[k] & 1 = 1
-		FROM pg_index JOIN pg_class x ON x.oid = indexrelid JOIN pg_am m ON m.oid = x.relam
-		CROSS JOIN generate_series(0, array_length(indoption::int2[], 1) - 1) k JOIN pg_attribute ON attrelid = indrelid AND attnum = indkey[k]
-		WHERE indrelid = $1 AND indisvalid AND indexprs IS NULL AND indpred IS NULL AND amname = 'btree' ORDER BY x.relname, k`, oid)
-	var key *table.Key
-	for _, row := range rows {
-		if key == nil || key.Name != row[0] {
-			key = &table.Key{Name: row[0], Kind: table.IndexKey}
-			if row[2] == "t" {
-				key.Kind, key.Enforced = table.UniqueKey, enforced
-			}
-			if row[1] == "t" {
-				key.Kind, t.PrimaryKey = "", key
-			} else {
-				t.Constraints = append(t.Constraints, *key)
-				key = &t.Constraints[len(t.Constraints)-1]
-			}
-		}
-		key.Columns = append(key.Columns, table.KeyColumn{Name: row[3], Descending: row[4] == "t"})
-	}
-	return err
-}
-
 func (c *conn) DescribeQuery(ctx context.Context, sql string) ([]table.Column, error) {
 	d, err := c.describe(ctx, sql, nil)
+	if err == nil && c.server.ReadOnly {
+		err = c.refuseWriting(ctx, sql)
+	}
 	if err != nil || len(d.Fields) == 0 {
 		return nil, err
 	}
@@ -131,4 +92,20 @@ func (c *conn) DescribeQuery(ctx context.Context, sql string) ([]table.Column, e
 		}
 	}
 	return columns, nil
+}
+
+var writingWords = regexp.MustCompile(`(?i)\b(insert|update|delete|merge|into)\b`)
+
+// refuseWriting finds a statement that changes rows before any of the job has run. It is
+// sound by itself, and the server takes no such statement as a subquery.
+func (c *conn) refuseWriting(ctx context.Context, sql string) error {
+	if !writingWords.MatchString(sql) {
+		return nil
+	}
+	const syntaxError, notSupported = "42601", "0A000"
+	_, err := c.describe(ctx, "SELECT FROM ("+sql+"\n) q", nil)
+	if hasState(err, syntaxError, notSupported) {
+		return dialect.WouldWrite(errors.New("it is not a SELECT"))
+	}
+	return err
 }

@@ -24,12 +24,14 @@ type conn struct {
 	currency *currency
 	targets  map[table.ID]*target
 	stages   map[string]string // the temporary table for each list of columns
+	types    map[string]bool   // whether the database has them
 	buffer   []byte
 }
 
 var (
-	_ dialect.Slicer      = (*conn)(nil)
-	_ dialect.Snapshotter = (*conn)(nil)
+	_ dialect.BulkDescriber = (*conn)(nil)
+	_ dialect.Slicer        = (*conn)(nil)
+	_ dialect.Snapshotter   = (*conn)(nil)
 )
 
 // run runs statements, which outside a transaction succeed or fail together.
@@ -157,7 +159,7 @@ func (c *conn) Export(ctx context.Context) (string, error) {
 
 func (c *conn) Within(ctx context.Context, view string, read func() error) (bool, error) {
 	snapshot, life, _ := strings.Cut(view, "@")
-	err := c.run(ctx, "BEGIN ISOLATION LEVEL REPEATABLE READ; SET TRANSACTION SNAPSHOT "+literal(snapshot))
+	err := c.run(ctx, "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY; SET TRANSACTION SNAPSHOT "+literal(snapshot))
 	var same [][]string
 	if err == nil {
 		same, err = c.query(ctx, "SELECT 1 WHERE $1 = "+started, life)
@@ -168,11 +170,34 @@ func (c *conn) Within(ctx context.Context, view string, read func() error) (bool
 	if len(same) == 0 {
 		return false, c.run(ctx, "ROLLBACK")
 	}
-	if err := read(); err != nil {
+	return true, c.end(ctx, read())
+}
+
+// end commits the open transaction, or after a failure rolls it back.
+func (c *conn) end(ctx context.Context, failure error) error {
+	if failure != nil {
 		_ = c.run(ctx, "ROLLBACK") // fails only if the session is to be closed
-		return true, err
+		return failure
 	}
-	return true, c.run(ctx, "COMMIT")
+	return c.run(ctx, "COMMIT")
+}
+
+// reading keeps a job's own SQL from writing. A setting of the session would do so too, but
+// behind a pooler it would stay for the next client.
+func (c *conn) reading(ctx context.Context, read func() error) error {
+	if !c.server.ReadOnly {
+		return read()
+	}
+	var err error
+	if c.pg.TxStatus() != 'I' { // in a shared view, which is read only
+		err = read()
+	} else if err = c.run(ctx, "BEGIN READ ONLY"); err == nil {
+		err = c.end(ctx, read())
+	}
+	if hasState(err, readOnlyTransaction) {
+		return dialect.WouldWrite(err)
+	}
+	return err
 }
 
 // Slices divides by page. Before version 14 each slice would scan the whole table.

@@ -8,13 +8,11 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"net"
 	"os"
 	"path/filepath"
 	"regexp"
 	"runtime"
 	"strings"
-	"sync"
 	"time"
 
 	"github.com/jackc/pgx/v5/pgconn"
@@ -68,7 +66,7 @@ func (s *server) connect(ctx context.Context, database string) (*conn, error) {
 	if err != nil {
 		return nil, s.connectError(ctx, database, err)
 	}
-	c := &conn{server: s, pg: pg, database: database, targets: map[table.ID]*target{}, stages: map[string]string{}}
+	c := &conn{server: s, pg: pg, database: database, targets: map[table.ID]*target{}, stages: map[string]string{}, types: map[string]bool{}}
 	statements := s.setup()
 	if !s.replication { // an older server takes one at a time in such a session
 		statements = []string{strings.Join(statements, "; ")}
@@ -199,49 +197,4 @@ func (s *server) homeFile(name string) string {
 		return ""
 	}
 	return path
-}
-
-func (s *server) dial(ctx context.Context, network, address string) (net.Conn, error) {
-	socket, err := new(net.Dialer).DialContext(ctx, network, address)
-	if err == nil && s.replication {
-		return &pacedSocket{Conn: socket}, nil
-	}
-	if err != nil || s.SocketTimeout == 0 {
-		return socket, err
-	}
-	return &timedSocket{Conn: socket, timeout: s.SocketTimeout}, nil
-}
-
-// timedSocket limits each read and write, within the deadline that the driver sets.
-type timedSocket struct {
-	net.Conn
-	timeout  time.Duration
-	mu       sync.Mutex
-	deadline time.Time
-}
-
-func (s *timedSocket) SetDeadline(t time.Time) error {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.deadline = t
-	return s.Conn.SetDeadline(t)
-}
-
-// extend moves both deadlines, since a COPY waits for its reply while it writes.
-func (s *timedSocket) extend() {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if t := time.Now().Add(s.timeout); s.deadline.IsZero() || t.Before(s.deadline) {
-		_ = s.Conn.SetDeadline(t) // fails only if closed, which the next call reports
-	}
-}
-
-func (s *timedSocket) Read(p []byte) (int, error) {
-	s.extend()
-	return s.Conn.Read(p)
-}
-
-func (s *timedSocket) Write(p []byte) (int, error) {
-	s.extend()
-	return s.Conn.Write(p)
 }

@@ -33,7 +33,7 @@ func TestDescribeGivesKeysCommentsAndComputedColumns(t *testing.T) {
 		shape := *d.Table
 		shape.ID.Schema = fmt.Sprint("Bare ", bare)
 		r.check(r.server.Provide(t.Context(), shape.ID))
-		r.check(r.Create(t.Context(), &shape, bare))
+		r.check(r.Create(t.Context(), bare, &shape))
 		made, err := r.Describe(t.Context(), shape.ID)
 		if r.check(err); bare != (made.PrimaryKey == nil) || bare != (made.Constraints == nil) {
 			t.Errorf("bare is %t, and the keys are %v and %v", bare, made.PrimaryKey, made.Constraints)
@@ -69,7 +69,7 @@ func TestIndexNamesAreMadeUnique(t *testing.T) {
 	r.do("CREATE TABLE b_by_day ()")
 	long := strings.Repeat("é", 31)
 	for _, name := range []string{"a", "b", "by_day", long + "1", long + "2"} {
-		r.check(r.Create(t.Context(), r.foreign(name, "id"), false))
+		r.check(r.Create(t.Context(), false, r.foreign(name, "id")))
 	}
 	r.db.Expect("SELECT count(*) FROM pg_indexes WHERE schemaname = 'public'", "10")
 	r.db.Expect(indexNames+" AND tablename < 'c'", "a_by_day a_pkey b_by_day_2 b_pkey by_day_by_day by_day_pkey")
@@ -78,7 +78,7 @@ func TestIndexNamesAreMadeUnique(t *testing.T) {
 func TestNamesThatWouldBeAlteredAreReported(t *testing.T) {
 	r := newRig(t)
 	long := strings.Repeat("x", 63)
-	r.check(r.Create(t.Context(), r.foreign(long, long), false))
+	r.check(r.Create(t.Context(), false, r.foreign(long, long)))
 	for want, shape := range map[string]*table.Table{
 		"same name": r.foreign("t", long+"a", long+"b"), "column name": r.foreign("t", long+"a"),
 		"table name": r.foreign(long+"a", "id"), "does not allow": r.foreign("t", "xmin"),
@@ -94,7 +94,7 @@ func TestNamesThatWouldBeAlteredAreReported(t *testing.T) {
 func TestCompleteKeepsTheLastOfRowsWithOneKey(t *testing.T) {
 	r := newRig(t)
 	shape := r.foreign("t", "n", "v")
-	r.check(r.Create(t.Context(), shape, true))
+	r.check(r.Create(t.Context(), true, shape))
 	r.do("INSERT INTO t VALUES (1, 1), (2, 1), (1, 2), (1, 3)")
 	r.check(r.Complete(t.Context(), shape))
 	r.db.Expect("SELECT * FROM t ORDER BY n", "1|3\n2|1")
@@ -118,7 +118,7 @@ func TestSwapReplacesAllTablesOrNone(t *testing.T) {
 	r := newRig(t)
 	r.do(`CREATE TABLE a (id int GENERATED ALWAYS AS IDENTITY PRIMARY KEY); CREATE TABLE b (a int REFERENCES a); CREATE VIEW v AS SELECT * FROM b;
 		INSERT INTO a DEFAULT VALUES; INSERT INTO b VALUES (1); CREATE TABLE a2 AS SELECT 5 id; CREATE TABLE b2 AS SELECT 6 a`)
-	r.check(errors.Join(r.Create(t.Context(), r.foreign("c", "old"), false), r.Create(t.Context(), r.foreign("c2", "id"), false)))
+	r.check(errors.Join(r.Create(t.Context(), false, r.foreign("c", "old")), r.Create(t.Context(), false, r.foreign("c2", "id"))))
 	reloads := []dialect.Reload{
 		{Target: r.id("c"), Aside: r.id("c2")},
 		{Target: r.id("b"), Aside: r.id("b2"), Columns: []string{"a"}},

@@ -18,11 +18,13 @@ import (
 	"github.com/culvert-sync/culvert/internal/diag"
 )
 
-// The SQLSTATEs that are acted on outside this file.
+// The SQLSTATEs that are acted on in several places.
 const (
-	uniqueViolation   = "23505"
-	noPrivilege       = "42501"
-	duplicateDatabase = "42P04"
+	diskFull            = "53100"
+	uniqueViolation     = "23505"
+	noPrivilege         = "42501"
+	duplicateDatabase   = "42P04"
+	readOnlyTransaction = "25006"
 )
 
 // serverError is what the server said.
@@ -75,6 +77,8 @@ func (c *conn) failure(ctx context.Context, err error) error {
 		return diag.Transient(diag.ConnectFailed.Errorf("lost the connection to %s: %w", c.server, err))
 	case hasState(err, "40001", "40P01", "55P03"):
 		return diag.Transient(diag.DatabaseBusy.Errorf("%w", err))
+	case hasState(err, diskFull):
+		return diag.Transient(problem.Errorf("%w", err).Fix("make room on the disk of %s", c.server))
 	case hasState(err, noPrivilege):
 		problem = diag.AccessDenied
 	case hasState(err, "42P01", "3F000"):
@@ -169,7 +173,7 @@ func mayPass(err error) bool {
 		return op.Op != "remote error" // which is how TLS refuses
 	}
 	_, network := errors.AsType[net.Error](err)
-	return network || unavailable(err) && !hasState(err, "08P01") || pgconn.Timeout(err) ||
+	return network || unavailable(err) && !hasState(err, "08P01") || hasState(err, diskFull) || pgconn.Timeout(err) ||
 		slices.ContainsFunc([]error{io.EOF, io.ErrUnexpectedEOF, pgconn.ErrReadOnlyConnection, pgconn.ErrReadWriteConnection},
 			func(target error) bool { return errors.Is(err, target) })
 }

@@ -21,9 +21,13 @@ const (
 	epochSeconds = epochDays * 24 * 60 * 60
 )
 
-// Read describes the query first, and so reads a column as binary only if it
-// still has the type that it was planned with.
 func (c *conn) Read(ctx context.Context, q dialect.Query, into *dialect.Receiver) error {
+	return c.reading(ctx, func() error { return c.read(ctx, q, into) })
+}
+
+// read describes the query first, and so reads a column as binary only if it
+// still has the type that it was planned with.
+func (c *conn) read(ctx context.Context, q dialect.Query, into *dialect.Receiver) error {
 	d, err := c.describe(ctx, q.SQL, nil)
 	if err != nil {
 		return err
@@ -190,7 +194,15 @@ func unfit(text []byte, t table.Type) error {
 	return diag.BadValue.Errorf("%s does not fit %s", scalar.Quote(text), t).Fix(castFix)
 }
 
-func (c *conn) Values(ctx context.Context, q dialect.Query, columns []table.Column) ([][]*string, error) {
+func (c *conn) Values(ctx context.Context, q dialect.Query, columns []table.Column) (rows [][]*string, err error) {
+	err = c.reading(ctx, func() (err error) {
+		rows, err = c.values(ctx, q, columns)
+		return err
+	})
+	return rows, err
+}
+
+func (c *conn) values(ctx context.Context, q dialect.Query, columns []table.Column) ([][]*string, error) {
 	if err := checkSQL(q.SQL); err != nil {
 		return nil, err
 	}

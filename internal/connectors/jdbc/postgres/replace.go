@@ -18,22 +18,36 @@ func (c *conn) Truncate(ctx context.Context, names []table.ID) error {
 	return c.onExisting(ctx, "TRUNCATE", names)
 }
 
-// onExisting names the tables in one statement, so that they may refer to each other.
+// tablesPerStatement bounds the locks that are held at once. A table takes about eight to
+// drop, and by default the whole server has room for some thousands.
+const tablesPerStatement = 100
+
+// onExisting names in the first statement all tables that refer to another or that something
+// depends on. So they may refer to each other, and if one cannot go, none has.
 func (c *conn) onExisting(ctx context.Context, verb string, names []table.ID) error {
-	var existing []string
-	for _, name := range names {
-		found, err := c.exists(ctx, name)
-		if err != nil {
+	rows, err := c.lookUp(ctx, `c.relhastriggers OR c.relkind <> 'r' OR EXISTS (SELECT FROM pg_inherits WHERE inhrelid = c.oid)
+		OR EXISTS (SELECT FROM pg_depend WHERE refclassid = 'pg_class'::regclass AND refobjid = c.oid AND deptype = 'n' AND classid <> 'pg_constraint'::regclass)`, names)
+	if err != nil {
+		return err
+	}
+	var linked, free []string
+	for i, row := range rows {
+		switch {
+		case row == nil:
+		case row[0] == "t":
+			linked = append(linked, qualified(names[i]))
+		default:
+			free = append(free, qualified(names[i]))
+		}
+	}
+	rest, n := append(linked, free...), max(len(linked), tablesPerStatement)
+	for ; len(rest) > 0; rest, n = rest[n:], tablesPerStatement {
+		n = min(n, len(rest))
+		if err := c.run(ctx, verb+" "+strings.Join(rest[:n], ", ")); err != nil {
 			return err
 		}
-		if found {
-			existing = append(existing, qualified(name))
-		}
 	}
-	if existing == nil {
-		return nil
-	}
-	return c.run(ctx, verb+" "+strings.Join(existing, ", "))
+	return nil
 }
 
 func (c *conn) exists(ctx context.Context, name table.ID) (bool, error) {
@@ -46,11 +60,7 @@ func (c *conn) Swap(ctx context.Context, reloads []dialect.Reload) error {
 	if err := c.run(ctx, "BEGIN"); err != nil {
 		return err
 	}
-	if err := c.swap(ctx, reloads); err != nil {
-		_ = c.run(ctx, "ROLLBACK") // fails only if the session is to be closed
-		return err
-	}
-	return c.run(ctx, "COMMIT")
+	return c.end(ctx, c.swap(ctx, reloads))
 }
 
 func (c *conn) swap(ctx context.Context, reloads []dialect.Reload) error {
@@ -107,7 +117,7 @@ func (c *conn) rename(ctx context.Context, from, to table.ID) error {
 		if !derived {
 			continue
 		}
-		name, err := c.freeName(ctx, d.ID.Schema, to.Name+"_"+strings.TrimPrefix(rest, to.Name+"_"), nil)
+		name, err := c.newNamer(nil).take(ctx, d.ID.Schema, to.Name+"_"+strings.TrimPrefix(rest, to.Name+"_"))
 		if err == nil {
 			err = c.run(ctx, "ALTER INDEX "+qualified(table.ID{Schema: d.ID.Schema, Name: k.Name})+" RENAME TO "+quote(name))
 		}

@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"context"
 	"encoding/hex"
-	"net"
 	"strconv"
 	"time"
 
@@ -39,22 +38,6 @@ func Replicate(ctx context.Context, from dialect.Server, database string) (Conn,
 		return nil, err
 	}
 	return c, nil
-}
-
-// pacedSocket pauses after it has been emptied. The server sends each change by itself,
-// and waking for each would cost more than decoding it.
-type pacedSocket struct {
-	net.Conn
-	emptied bool
-}
-
-func (s *pacedSocket) Read(p []byte) (int, error) {
-	if s.emptied {
-		time.Sleep(2 * time.Millisecond)
-	}
-	n, err := s.Conn.Read(p)
-	s.emptied = n < len(p)
-	return n, err
 }
 
 func (c *conn) Query(ctx context.Context, sql string, params ...string) ([][]string, error) {

@@ -64,7 +64,7 @@ func TestEveryTypeSurvivesEveryWayOfWriting(t *testing.T) {
 		r.do(fmt.Sprintf("INSERT INTO a (v) SELECT NULL FROM generate_series(1, %d)", stagedRows))
 		shape := *r.table("a")
 		shape.ID.Name = "b"
-		r.check(r.Create(t.Context(), &shape, false))
+		r.check(r.Create(t.Context(), false, &shape))
 		if got := r.table("b").Columns; !cmp.Equal(got, shape.Columns) || got[1].Native != native {
 			t.Errorf("%s became %+v", native, got[1])
 		}
@@ -102,7 +102,7 @@ func TestEngineTypesRoundTripInBinaryAndInText(t *testing.T) {
 	r := open(t, dbtest.Postgres(t), "", dialect.Settings{})
 	all := tabletest.AllTypes()
 	all.ID = r.id("all")
-	r.check(r.Create(t.Context(), all, false))
+	r.check(r.Create(t.Context(), false, all))
 	var natives []string
 	var scalars []int
 	described := r.table("all")
@@ -164,7 +164,7 @@ func TestATypeThatTheTargetLacksGivesWayToOneThatHoldsItsValues(t *testing.T) {
 	from := newRig(t)
 	to := open(t, dbtest.Postgres(t), "", dialect.Settings{Native: true})
 	from.db.Exec(userTypes + "CREATE TABLE t (a mood, b mood[], c pair, d short_code, e ids, f amount)")
-	to.check(to.Create(t.Context(), from.table("t"), false))
+	to.check(to.Create(t.Context(), false, from.table("t")))
 	to.db.Expect("SELECT string_agg(format_type(atttypid, atttypmod), ', ' ORDER BY attnum) FROM pg_attribute WHERE attrelid = 't'::regclass AND attnum > 0",
 		"text, text[], text, character varying(3), integer[], numeric")
 }

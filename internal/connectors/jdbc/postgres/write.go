@@ -35,27 +35,19 @@ type target struct {
 }
 
 func (c *conn) target(ctx context.Context, name table.ID) (*target, error) {
+	if c.targets[name] == nil {
+		if _, err := c.Describe(ctx, name); err != nil {
+			return nil, err
+		}
+	}
 	if t := c.targets[name]; t != nil {
 		return t, nil
 	}
-	rows, err := c.query(ctx, `SELECT c.relkind IN ('r', 'p') AND NOT c.relhasrules AND NOT row_security_active(c.oid),
-		has_database_privilege(current_database(), 'TEMPORARY'), attname
-		FROM (SELECT c.oid, c.relkind, c.relhasrules `+relation+`) c
-		LEFT JOIN pg_attribute ON attrelid = c.oid AND attidentity = 'a' AND NOT attisdropped`, name.Schema, name.Name)
-	if err != nil {
-		return nil, err
-	}
-	if len(rows) == 0 {
-		return nil, diag.NoSuchTable.Errorf("the table %s does not exist", name)
-	}
-	t := &target{copyable: rows[0][0] == "t", stagable: rows[0][1] == "t"}
-	for _, row := range rows {
-		if row[2] != "" {
-			t.fixed = append(t.fixed, row[2])
-		}
-	}
-	c.targets[name] = t
-	return t, nil
+	return nil, noTable(name)
+}
+
+func noTable(name table.ID) error {
+	return diag.NoSuchTable.Errorf("the table %s does not exist", name)
 }
 
 func (c *conn) Insert(ctx context.Context, b *table.Batch) error {

@@ -3,6 +3,7 @@ package sqlite
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"math"
 	"slices"
@@ -166,6 +167,9 @@ func (c *conn) DescribeQuery(ctx context.Context, sql string) (columns []table.C
 	err = c.each(ctx, sql, func(s *statement) error {
 		if columns != nil || s.columns() == 0 {
 			return &failure{lib.SQLITE_ERROR, "the query is not one SELECT"}
+		}
+		if lib.Xsqlite3_stmt_readonly(s.tls, s.stmt) == 0 {
+			return dialect.WouldWrite(errors.New("it is not a SELECT"))
 		}
 		for i := range s.columns() {
 			name, declared, stored := s.column(i)

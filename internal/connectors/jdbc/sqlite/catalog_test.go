@@ -56,7 +56,7 @@ func TestCreateKeepsKeysAndGivesIndexesFreeNames(t *testing.T) {
 		Constraints: []table.Key{{Name: "by_day", Kind: table.IndexKey, Columns: day}, {Kind: table.UniqueKey, Columns: day}, {Kind: table.ForeignKey, Columns: day}},
 	}
 	const indexes = `SELECT name, "unique" FROM pragma_index_list('t') WHERE origin = 'c' ORDER BY 1`
-	s.ok(s.Create(t.Context(), shape, true))
+	s.ok(s.Create(t.Context(), true, shape))
 	s.expect(`SELECT type, "notnull", pk FROM pragma_table_info('t')`, "INTEGER|1|1; DATE|0|2; DECIMAL(15,2)|0|0; DECIMAL_TEXT(16,2)|0|0")
 	s.expect(indexes, "")
 	for range 2 {

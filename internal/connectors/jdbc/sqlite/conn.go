@@ -33,6 +33,9 @@ func (c *conn) configure(ctx context.Context) error {
 	for _, pragma := range c.pragmas {
 		sql += "PRAGMA " + pragma + ";"
 	}
+	if c.queryOnly {
+		sql += "PRAGMA query_only = ON;"
+	}
 	return c.exec(ctx, sql)
 }
 
@@ -149,7 +152,9 @@ func (s *server) explain(err error) error {
 		return diag.ConnectFailed.Errorf("%s: %w", s.path, f).Fix("restore the file from a backup, or try `.recover` in the sqlite3 shell")
 	case lib.SQLITE_READONLY, lib.SQLITE_PERM, lib.SQLITE_CANTOPEN:
 		return diag.AccessDenied.Errorf("%s: %w", s.path, f).Fix("check the permissions of the file and of its folder, where SQLite keeps its journal")
-	case lib.SQLITE_IOERR, lib.SQLITE_FULL:
+	case lib.SQLITE_FULL:
+		return diag.Transient(diag.FileAccess.Errorf("%s: %w", s.path, f).Fix("make room on its disk"))
+	case lib.SQLITE_IOERR:
 		return diag.FileAccess.Errorf("%s: %w", s.path, f)
 	case lib.SQLITE_CONSTRAINT, lib.SQLITE_MISMATCH, lib.SQLITE_TOOBIG:
 		return diag.RowRefused.Errorf("%w", f)

@@ -61,8 +61,14 @@ func keyColumns(key *table.Key) string {
 	return strings.Join(parts, ", ")
 }
 
-// Create makes the primary key even for a bare table, since SQLite cannot add one.
-func (c *conn) Create(ctx context.Context, t *table.Table, bare bool) error {
+func (c *conn) Create(ctx context.Context, bare bool, tables ...*table.Table) error {
+	return c.atomically(ctx, func() error {
+		return dialect.EachTable(tables, func(t *table.Table) error { return c.create(ctx, t, bare) })
+	})
+}
+
+// create makes the primary key even for a bare table, since SQLite cannot add one.
+func (c *conn) create(ctx context.Context, t *table.Table, bare bool) error {
 	var lines []string
 	for _, column := range t.Columns {
 		line := strings.TrimSpace(quote(column.Name) + " " + typeOf(t, column))
@@ -74,20 +80,23 @@ func (c *conn) Create(ctx context.Context, t *table.Table, bare bool) error {
 	if t.PrimaryKey != nil {
 		lines = append(lines, "PRIMARY KEY ("+keyColumns(t.PrimaryKey)+")")
 	}
+	err := c.exec(ctx, fmt.Sprintf("CREATE TABLE %s (%s\n  %s\n)", c.Table(t.ID), comment(t.Comment), strings.Join(lines, ",\n  ")))
+	if err != nil || bare {
+		return err
+	}
+	return c.addIndexes(ctx, t)
+}
+
+func (c *conn) Complete(ctx context.Context, tables ...*table.Table) error {
 	return c.atomically(ctx, func() error {
-		err := c.exec(ctx, fmt.Sprintf("CREATE TABLE %s (%s\n  %s\n)", c.Table(t.ID), comment(t.Comment), strings.Join(lines, ",\n  ")))
-		if err != nil || bare {
-			return err
-		}
-		return c.addIndexes(ctx, t)
+		return dialect.EachTable(tables, func(t *table.Table) error { return c.addIndexes(ctx, t) })
 	})
 }
 
-func (c *conn) Complete(ctx context.Context, t *table.Table) error {
-	return c.atomically(ctx, func() error { return c.addIndexes(ctx, t) })
-}
-
 func (c *conn) addIndexes(ctx context.Context, t *table.Table) error {
+	if len(t.Constraints) == 0 {
+		return nil
+	}
 	e, err := c.lookUp(ctx, t.ID)
 	if err != nil || e == nil {
 		return cmp.Or[error](err, diag.NoSuchTable.Errorf("the table %q is gone", t.ID.Name))
