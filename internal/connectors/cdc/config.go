@@ -94,6 +94,7 @@ func (c *config) Declare(s *option.Set) {
 	c.own.Declare(s)
 
 	s.Harmless("driver", "Culvert has its own drivers.")
+	s.Harmless("catalog", "Columns and keys come from the database itself.")
 	s.Harmless("connect.max-retries", "See `reconnect.timeout.ms`.")
 	s.Harmless("connection.pool.size", "Each lane has one connection.")
 	s.Harmless("snapshot.fetch.size", "Rows always stream.")
