@@ -7,6 +7,7 @@ import (
 
 	"github.com/apache/arrow-go/v18/arrow"
 	pq "github.com/apache/arrow-go/v18/parquet"
+	"github.com/apache/arrow-go/v18/parquet/compress"
 
 	"github.com/culvert-sync/culvert/internal/diag"
 )
@@ -22,9 +23,10 @@ const dictionaryRest = 3
 type chunk struct {
 	form
 	*paging
-	path    []string
-	at      level // of a value
-	resting int   // row groups until a dictionary is tried again
+	path     []string
+	at       level // of a value
+	resting  int   // row groups until a dictionary is tried again
+	integers integerPages
 	openPage
 	chunkState
 }
@@ -117,7 +119,7 @@ func (c *chunk) seal(ws *workspace, pieces [][]byte, page []byte, h pageHeader) 
 		return nil, diag.UnwritableValue.Errorf("the values of a few rows take more than %d MiB", maxPage>>20).
 			Fix("leave the column out with sink_columns, or write another format")
 	}
-	data, err := ws.compress(c.codec, page)
+	data, err := c.compress(ws, page, h)
 	if err != nil {
 		return nil, err
 	}
@@ -126,6 +128,13 @@ func (c *chunk) seal(ws *workspace, pieces [][]byte, page []byte, h pageHeader) 
 	c.size += len(ws.header) + len(page)
 	c.stored += len(ws.header) + len(data)
 	return c.shelf.put(c.shelf.put(pieces, ws.header), data), nil
+}
+
+func (c *chunk) compress(ws *workspace, page []byte, h pageHeader) ([]byte, error) {
+	if c.codec == compress.Codecs.Snappy && c.physical == pq.Types.Int64 && pq.Encoding(h.encoding) == pq.Encodings.Plain {
+		return c.integers.compress(&ws.compressor, page, c.count)
+	}
+	return ws.compress(c.codec, page)
 }
 
 // flush writes the column.

@@ -36,8 +36,8 @@ var codecs = map[Codec]compress.Compression{
 
 // compressor compresses one page after another.
 type compressor struct {
-	out  []byte
-	zstd *zstd.Encoder
+	out, integers []byte
+	zstd          *zstd.Encoder
 }
 
 // compress returns bytes that are valid until the next call.

@@ -21,6 +21,8 @@ type cursor struct {
 	slot, end  int
 	value      int // the next one
 	maxDef     int16
+	varies     bool // in the length of its values
+	longest    int  // of those that are decoded, if it does
 
 	pages  *pages
 	decode func() (slots int64, values int, err error)
@@ -52,9 +54,9 @@ func (f *File) openCursor(group int, leaf *field) (*cursor, error) {
 		values, put := attach[pq.Int96](c, r.ReadBatchInPage), binaryPutter(leaf)
 		c.put = func(b *table.ColumnBuilder, i int) (int, error) { return int96Size, put(b, values[i][:]) }
 	case *file.ByteArrayColumnChunkReader:
-		c.put = putBinaries(attach(c, r.ReadBatchInPage), leaf)
+		c.put = putBinaries(attachBinaries(c, r.ReadBatchInPage), leaf)
 	case *file.FixedLenByteArrayColumnChunkReader:
-		c.put = putBinaries(attach(c, r.ReadBatchInPage), leaf)
+		c.put = putBinaries(attachBinaries(c, r.ReadBatchInPage), leaf)
 	default:
 		return nil, damaged("the column has an unknown physical type")
 	}
@@ -76,6 +78,19 @@ func attach[T any](c *cursor, read func(int64, []T, []int16, []int16) (int64, in
 		return fmt.Append(nil, values[i])
 	}
 	return values
+}
+
+func attachBinaries[T ~[]byte](c *cursor, read func(int64, []T, []int16, []int16) (int64, int, error)) []T {
+	c.varies = true
+	return attach(c, func(size int64, values []T, defs, reps []int16) (int64, int, error) {
+		slots, n, err := read(size, values, defs, reps)
+		longest := 0
+		for _, v := range values[:n] {
+			longest = max(longest, len(v))
+		}
+		c.longest = 4 + longest
+		return slots, n, err
+	})
 }
 
 // more reports whether the cursor is on a slot. If not, it has ended or has err.

@@ -18,9 +18,10 @@ const noFieldID = -1
 // layout is how a table is stored.
 type layout struct {
 	paging
-	schema  *schema.Schema
-	columns []*shredder // one for each column of the table
-	chunks  []*chunk    // one for each stored column
+	groupSize int
+	schema    *schema.Schema
+	columns   []*shredder // one for each column of the table
+	chunks    []*chunk    // one for each stored column
 }
 
 // paging is what the chunks of a file share.
@@ -68,6 +69,7 @@ func newLayout(t *table.Table, opts Options) (*layout, error) {
 	}
 	l.schema = schema.NewSchema(root)
 	l.pageSize = min(max(pagesSize/len(l.chunks), smallestPage), largestPage)
+	l.groupSize = min(smallestGroup+len(l.chunks)*smallestPage, largestGroup)
 	for i, c := range l.chunks {
 		c.path = l.schema.Column(i).ColumnPath()
 	}

@@ -12,17 +12,21 @@ import (
 	"github.com/culvert-sync/culvert/internal/table"
 )
 
+// nullSize is a guess: a null takes the room of a value, and a note that it is null.
+const nullSize = 12
+
 // Reader reads one row group. It is used by one goroutine, holds about one page
 // of each stored column, and needs no closing.
 type Reader struct {
-	table    *table.Table
-	columns  []readColumn
-	base     int64 // rows in the file before this group
-	row, end int64
-	size     int    // of the batch so far
-	rowStart int    // size when the current row began
-	fault    *fault // of the value being assembled
-	err      error
+	table        *table.Table
+	columns      []readColumn
+	flat, nested []int // in columns
+	base         int64 // rows in the file before this group
+	row, end     int64
+	size         int    // of the batch so far
+	rowStart     int    // size when the current row began
+	fault        *fault // of the value being assembled
+	err          error
 }
 
 type readColumn struct {
@@ -65,7 +69,11 @@ func (f *File) NewReader(group int, from int64, t *table.Table) (_ *Reader, err 
 				return nil, err
 			}
 		}
-		r.columns = append(r.columns, c)
+		if r.columns = append(r.columns, c); a.parts == nil {
+			r.flat = append(r.flat, i)
+		} else {
+			r.nested = append(r.nested, i)
+		}
 	}
 	return r, nil
 }
@@ -92,21 +100,12 @@ func (r *Reader) next(maxRows, maxBytes int, faults map[int][]fault) (_ *table.B
 		return nil, io.EOF
 	}
 	rows := 0
-	for r.size = 0; r.row < r.end && (rows == 0 || rows < maxRows && r.size < maxBytes); r.row++ {
-		r.rowStart = r.size
-		for i := range r.columns {
-			c := &r.columns[i]
-			if err := r.assemble(c.assembler, c.builder, 0); err != nil {
-				return nil, r.at(r.row, i, err)
-			}
-			if r.fault != nil {
-				c.builder.Truncate(rows)
-				c.builder.AppendNull()
-				r.fault.column = i
-				faults[rows], r.fault = append(faults[rows], *r.fault), nil
-			}
+	for r.size = 0; r.row < r.end && (rows == 0 || rows < maxRows && r.size < maxBytes); {
+		n, err := r.round(rows, int(min(r.end-r.row, int64(max(1, maxRows-rows)))), max(1, maxBytes), faults)
+		if err != nil {
+			return nil, err
 		}
-		rows++
+		rows, r.row = rows+n, r.row+int64(n)
 	}
 	b := &table.Batch{Table: r.table, Rows: rows, Columns: make([]arrow.Array, len(r.columns))}
 	for i, c := range r.columns {
@@ -232,7 +231,6 @@ func (r *Reader) assembleItems(a *assembler, b *table.ColumnBuilder, rep int16) 
 
 // pass steps over something null or empty, which is one like slot in each leaf.
 func (r *Reader) pass(a *assembler, at level) error {
-	const nullSize = 12 // a guess: it takes the room of a value, and a note that it is null
 	for _, c := range a.cursors {
 		if !c.more() {
 			return c.missing()

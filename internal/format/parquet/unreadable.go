@@ -46,7 +46,7 @@ func sift(b *table.Batch, first int64, faults map[int][]fault) (*table.Batch, []
 		for _, f := range faults[row] {
 			values[f.column] = jsonl.AppendString(nil, f.text)
 		}
-		f := faults[row][0]
+		f := slices.MinFunc(faults[row], func(a, b fault) int { return a.column - b.column })
 		bad = append(bad, Unreadable{first + int64(row) + 1, &format.RecordError{Column: b.Table.Columns[f.column].Name, Err: f.err, Values: values}})
 	}
 	return good.Finish(), bad

@@ -126,12 +126,27 @@ func binaryPutter(f *field) func(*table.ColumnBuilder, []byte) error {
 		return func(b *table.ColumnBuilder, v []byte) error { b.AppendString(interval(v)); return nil }
 	}
 	return func(b *table.ColumnBuilder, v []byte) error {
-		if !utf8.Valid(v) {
+		if !ascii(v) && !utf8.Valid(v) {
 			return scalar.EncodingError(v).Fix("declare the column as bytes in the schema")
 		}
 		b.AppendBytes(v)
 		return nil
 	}
+}
+
+// ascii is quicker than [utf8.Valid] for short text.
+func ascii(v []byte) bool {
+	var all uint64
+	if len(v) < 8 {
+		for _, c := range v {
+			all |= uint64(c)
+		}
+		return all < utf8.RuneSelf
+	}
+	for all = binary.LittleEndian.Uint64(v[len(v)-8:]); len(v) > 8; v = v[8:] {
+		all |= binary.LittleEndian.Uint64(v)
+	}
+	return all&0x8080808080808080 == 0
 }
 
 // decimalPutter reads big-endian two's complement of any length.

@@ -14,10 +14,10 @@ import (
 
 // Sizes of what is written.
 const (
-	// groupSize is the memory at which a row group ends. All of it is held, since
-	// a file keeps the pages of each column together.
-	groupSize = 16 << 20
-	groupRows = 1 << 20
+	// A row group is all held, since a file keeps the pages of each column together. It ends
+	// at a memory between these, which is the more the more open pages there are.
+	smallestGroup, largestGroup = 12 << 20, 20 << 20
+	groupRows                   = 1 << 20
 	// The open pages of all columns share pagesSize, within these limits. All are before compression.
 	pagesSize    = 3 << 20
 	largestPage  = 128 << 10
@@ -103,7 +103,7 @@ func NewWriter(w io.Writer, t *table.Table, opts Options) (*Writer, error) {
 }
 
 // Write adds the rows of a batch, whatever their kinds, and keeps no part of it.
-// It ends a row group by itself when about 16 MiB are buffered.
+// It ends a row group by itself when 12 to 20 MiB are buffered.
 func (w *Writer) Write(b *table.Batch) error {
 	return w.do(func(ws *workspace) error {
 		step := rowsIn(sliceSize, b.Rows, b.Size())
@@ -114,13 +114,13 @@ func (w *Writer) Write(b *table.Batch) error {
 					return fmt.Errorf("column %q: %w", b.Table.Columns[i].Name, err)
 				}
 			}
-			if w.rows += to - from; w.rows < groupRows && w.Buffered() < groupSize {
+			if w.rows += to - from; w.rows < groupRows && w.Buffered() < w.groupSize {
 				continue
 			}
 			if err := w.endGroup(ws); err != nil {
 				return err
 			}
-			if w.Buffered() > groupSize/2 { // it would leave the next one little room
+			if w.Buffered() > w.groupSize/2 { // it would leave the next one little room
 				w.dropPages()
 			}
 		}

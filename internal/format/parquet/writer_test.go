@@ -131,14 +131,14 @@ func TestWriterMemoryIsBoundedAndFlushFreesIt(t *testing.T) {
 	must(t, w.Flush())
 	equal(t, 0, w.Buffered())
 	for range 30 {
-		if must(t, w.Write(b)); w.Buffered() > 24<<20 {
+		if must(t, w.Write(b)); w.Buffered() > 14<<20 {
 			t.Fatalf("%d bytes buffered", w.Buffered())
 		}
 	}
 	must(t, w.Close())
 	groups := open(t, out.Bytes()).RowGroups()
-	equal(t, 3, len(groups))
-	equal(t, []int64{1000, 30_000}, []int64{groups[0].Rows, groups[1].Rows + groups[2].Rows})
+	equal(t, 4, len(groups))
+	equal(t, []int64{1000, 30_000}, []int64{groups[0].Rows, groups[1].Rows + groups[2].Rows + groups[3].Rows})
 }
 
 func TestFileWithoutRowsHasItsColumns(t *testing.T) {
