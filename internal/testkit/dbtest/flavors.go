@@ -61,8 +61,10 @@ func (postgres) install(s *Server) (err error) {
 	if err := s.write("password", []byte(Password)); err != nil {
 		return err
 	}
-	return s.run(filepath.Join(filepath.Dir(s.program), "initdb"), "--pgdata", s.path("data"), "--username", User, "--pwfile", s.path("password"),
-		"--auth=scram-sha-256", "--encoding=UTF8", "--locale=C", "--no-sync")
+	choices := []string{"--auth=scram-sha-256", "--encoding=UTF8", "--locale=C", "--no-sync"}
+	return s.fromTemplate(choices, func() error {
+		return s.run(filepath.Join(filepath.Dir(s.program), "initdb"), append(choices, "--pgdata", s.path("data"), "--username", User, "--pwfile", s.path("password"))...)
+	})
 }
 
 func (postgres) arguments(s *Server) []string {
@@ -118,10 +120,19 @@ func (m mysqld) install(s *Server) (err error) {
 	if err := s.write("init.sql", []byte(account)); err != nil {
 		return err
 	}
-	if s.Kind == KindMySQL {
-		return s.run(s.program, slices.Concat(m.common(s), []string{"--initialize-insecure"}, flags(s.Settings))...)
+	if s.Kind == KindMariaDB {
+		return s.fromTemplate(nil, func() error { return s.run("mariadb-install-db", append(m.common(s), "--skip-test-db")...) })
 	}
-	return s.run("mariadb-install-db", append(m.common(s), "--skip-test-db")...)
+	// Of the settings, only these are fixed when the folder is made.
+	fixed := slices.DeleteFunc(flags(s.Settings), func(flag string) bool {
+		return !strings.HasPrefix(flag, "--lower") && !strings.Contains(flag, "page")
+	})
+	return s.fromTemplate(fixed, func() error {
+		if err := s.run(s.program, slices.Concat(m.common(s), []string{"--initialize-insecure"}, fixed)...); err != nil {
+			return err
+		}
+		return os.Remove(s.path("data/auto.cnf")) // so that each copy takes a UUID of its own
+	})
 }
 
 func (mysqld) common(s *Server) []string {
