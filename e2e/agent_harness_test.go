@@ -22,7 +22,6 @@ import (
 	"strings"
 	"sync"
 	"sync/atomic"
-	"syscall"
 	"time"
 
 	"github.com/culvert-sync/culvert/internal/testkit"
@@ -45,12 +44,6 @@ output:
 }
 
 func (d *desk) runAgent(args ...string) *process { return d.command(agentBinary, args...).start() }
-
-func (p *process) terminate() *process {
-	p.Helper()
-	p.signal(syscall.SIGTERM)
-	return p.wait(0)
-}
 
 // sequence returns lines that start with their numbers, and compress by about half.
 func sequence(count int) (lines []string) {

@@ -143,6 +143,7 @@ func TestAgentStopsReadingAtItsCapAndLosesNothing(t *testing.T) {
 }
 
 func TestAgentCountsEveryEventThatItDrops(t *testing.T) {
+	t.Parallel()
 	for _, policy := range []string{"drop-newest", "drop-oldest"} {
 		t.Run(policy, func(t *testing.T) {
 			d := newDesk(t)

@@ -32,6 +32,7 @@ func (d *desk) writeStock(db *dbtest.DB) {
 }
 
 func TestBadRowFailsTheJobByNameOrIsSetAsideAndReplayed(t *testing.T) {
+	t.Parallel()
 	dbtest.Each(t, func(t *testing.T, db *dbtest.DB) {
 		d := newDesk(t)
 		d.writeStock(db)

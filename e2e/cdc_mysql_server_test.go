@@ -6,11 +6,9 @@ import (
 	"context"
 	"fmt"
 	"math/rand/v2"
-	"runtime"
 	"strconv"
 	"strings"
 	"sync"
-	"syscall"
 	"testing"
 	"time"
 
@@ -57,18 +55,18 @@ func TestBinlogPurgeStopsOnlyAJobThatIsBehind(t *testing.T) {
 		b.db.Exec("CREATE TABLE t (id int PRIMARY KEY); CREATE TABLE busy (n int)")
 		to := b.mirror(b.here("startup"))
 		b.db.Exec("INSERT INTO t VALUES (1), (2)")
-		p := b.awaitCopy(b.follow(), to, allOfT)
+		p := b.awaitCopy(b.resume(), to, allOfT)
 		b.db.Exec("INSERT INTO busy VALUES (1); FLUSH BINARY LOGS; INSERT INTO busy VALUES (2)")
 		b.purge(func() { b.settle(p); p.kill() })
 		b.db.Exec("INSERT INTO t VALUES (3)")
-		b.pause(b.awaitCopy(b.follow(), to, allOfT))
+		b.awaitCopy(b.resume(), to, allOfT).terminate()
 
 		b.db.Exec("DELETE FROM t WHERE id = 1")
 		b.purge(func() {})
 		b.db.Exec("INSERT INTO t VALUES (4)")
-		b.follow().wait(1).says("CHANGES_LOST", "purged", "--resnapshot")
+		b.resume().wait(1).says("CHANGES_LOST", "purged", "--resnapshot")
 		to.Expect(allOfT, "1\n2\n3")
-		p = b.awaitCopy(b.follow("--resnapshot", b.db.Path("t")), to, allOfT)
+		p = b.awaitCopy(b.resume("--resnapshot", b.db.Path("t")), to, allOfT)
 		b.db.Exec("INSERT INTO t VALUES (5)")
 		b.awaitCopy(p, to, allOfT)
 	})
@@ -88,7 +86,7 @@ func TestBinlogCheckPrintsEachFix(t *testing.T) {
 		d.check(db.Server.Restart())
 		db.Exec("GRANT REPLICATION SLAVE, REPLICATION CLIENT ON *.* TO reader")
 		d.run(0, "check", "--connect", "job.conf")
-		p := b.expectPrinted(b.follow(), "INSERT : 1, , ")
+		p := b.expectPrinted(b.resume(), "INSERT : 1, , ")
 		db.Exec("INSERT INTO t VALUES (2, '😀', 1)")
 		b.expectPrinted(p, "INSERT : 1, , ", "INSERT : 2, 😀, 1")
 	})
@@ -111,9 +109,7 @@ func TestBinlogHugeCompressedTransactionPassesInFlatMemory(t *testing.T) {
 		if got := p.summary().RowsRead; got != rows+1 {
 			b.Errorf("read %d rows", got)
 		}
-		if peak := p.cmd.ProcessState.SysUsage().(*syscall.Rusage).Maxrss << 10; runtime.GOOS == "linux" && peak > rows*rowBytes/2 {
-			b.Errorf("it took %d MiB", peak>>20)
-		}
+		p.tookAtMost(rows * rowBytes / 2)
 	})
 }
 
@@ -129,7 +125,7 @@ func TestBinlogComesBackFromADeadConnection(t *testing.T) {
 		b.db.Exec(simpleTable)
 		r := b.relay()
 		b.print("connect.timeout.ms = 3000\nserver-id = 6100")
-		p := b.expectPrinted(b.follow(), "INSERT : 1, a")
+		p := b.expectPrinted(b.resume(), "INSERT : 1, a")
 		b.db.Exec("INSERT INTO t VALUES (2, 'b')")
 		b.expectPrinted(p, "INSERT : 1, a", "INSERT : 2, b")
 		r.Swallow()
@@ -153,22 +149,22 @@ func TestBinlogFollowsAPromotedReplicaOnlyByGTID(t *testing.T) {
 			b.db.Exec(simpleTable)
 			r := b.relay()
 			b.print("")
-			p := b.expectPrinted(b.follow(), "INSERT : 1, a")
+			p := b.expectPrinted(b.resume(), "INSERT : 1, a")
 			b.db.Exec("INSERT INTO t VALUES (2, 'b')")
 			b.awaitCopy(b.expectPrinted(p, "INSERT : 1, a", "INSERT : 2, b"), replica, allOfT)
 			b.db.Server.Kill()
 			replica.Exec("STOP REPLICA; INSERT INTO t VALUES (3, 'c')")
 			r.LeadTo(replica.Server.Address())
-			b.pause(b.expectPrinted(p, "INSERT : 1, a", "INSERT : 2, b", "INSERT : 3, c"))
+			b.expectPrinted(p, "INSERT : 1, a", "INSERT : 2, b", "INSERT : 3, c").terminate()
 
 			// The old primary lacks the last row.
 			b.check(b.db.Server.Restart())
 			r.LeadTo(b.db.Server.Address())
-			if b.follow().wait(1).says("CHANGES_LOST"); b.mariaDB() {
+			if b.resume().wait(1).says("CHANGES_LOST"); b.mariaDB() {
 				return
 			}
 			b.db.Exec("SET GLOBAL gtid_mode = ON_PERMISSIVE; SET GLOBAL gtid_mode = OFF_PERMISSIVE; SET GLOBAL gtid_mode = OFF")
-			b.pause(b.expectPrinted(b.start("run", "job.conf", "--job-id", "2"), "INSERT : 1, a", "INSERT : 2, b"))
+			b.expectPrinted(b.start("run", "job.conf", "--job-id", "2"), "INSERT : 1, a", "INSERT : 2, b").terminate()
 			r.LeadTo(replica.Server.Address())
 			b.run(1, "run", "job.conf", "--job-id", "2").says("CHANGES_LOST", "without GTIDs")
 		})
@@ -230,15 +226,15 @@ func TestBinlogMirrorSurvivesKillsAndRestarts(t *testing.T) {
 			}
 
 			job("parallelism = 2\nread_limit.rows_per_second = 1000")
-			b.follow().await(func() bool { return b.count(to, rows) > churnRows/4 }).kill()
+			b.resume().await(func() bool { return b.count(to, rows) > churnRows/4 }).kill()
 			job("parallelism = 3\njob.retry.times = 100\njob.retry.interval.seconds = 1")
-			moving(b.follow()).kill()
-			p := moving(b.follow())
+			moving(b.resume()).kill()
+			p := moving(b.resume())
 			b.check(b.db.Server.Restart())
 			moving(p)
 			b.check(to.Server.Restart())
 			moving(p).kill()
-			p = moving(b.follow())
+			p = moving(b.resume())
 			stop()
 			b.awaitCopy(p, to, allOfT)
 			b.run(0, "verify", "job.conf")
@@ -264,7 +260,7 @@ func TestBinlogExactlyOnceGivesATrueChangeLog(t *testing.T) {
 					sink { LocalFile { path = out, file_format_type = json } }`)
 			}
 			job("parallelism = 2\nread_limit.rows_per_second = 1000", "")
-			b.follow().await(func() bool { time.Sleep(10 * time.Millisecond); return len(b.visible()) >= 6 }).kill()
+			b.resume().await(func() bool { time.Sleep(10 * time.Millisecond); return len(b.visible()) >= 6 }).kill()
 			job("parallelism = 2", "")
 			logged := func(id int) func() bool {
 				b.db.Exec(fmt.Sprintf("INSERT INTO t VALUES (%d, 0, 'mark')", id))
@@ -273,10 +269,10 @@ func TestBinlogExactlyOnceGivesATrueChangeLog(t *testing.T) {
 					return b.query(fmt.Sprintf("SELECT bool_or(id = %d) AND bool_or(kind = 'UPDATE_AFTER') FROM 'out/*.json'", id)) == "true"
 				}
 			}
-			b.follow().await(logged(-1)).kill()
-			p := b.follow().await(logged(-2))
+			b.resume().await(logged(-1)).kill()
+			p := b.resume().await(logged(-2))
 			stop()
-			b.pause(p.await(logged(-3)))
+			p.await(logged(-3)).terminate()
 
 			// Each row that was taken away had been added, and what is left is the table.
 			const net = `(SELECT id, step, v, sum(if(kind IN ('INSERT', 'UPDATE_AFTER'), 1, -1)) AS n FROM 'out/*.json' GROUP BY ALL HAVING n <> 0)`

@@ -4,15 +4,11 @@ package e2e
 
 import (
 	"fmt"
-	"io"
 	"regexp"
 	"slices"
 	"strings"
-	"syscall"
 	"testing"
 	"time"
-
-	"github.com/creack/pty"
 
 	"github.com/culvert-sync/culvert/internal/testkit/dbtest"
 )
@@ -64,16 +60,6 @@ func (b binlogged) mirror(options string) *dbtest.DB {
 }
 
 func (b binlogged) print(options string) { b.job(binlogEnv, b.capture(options), "Console {}") }
-
-func (b binlogged) follow(args ...string) *process {
-	return b.start(append([]string{"run", "job.conf", "--job-id", "1"}, args...)...)
-}
-
-func (b binlogged) pause(p *process) *process {
-	b.Helper()
-	p.signal(syscall.SIGTERM)
-	return p.wait(0)
-}
 
 // awaitCopy waits until a query gives the same on the target as on the source.
 func (b binlogged) awaitCopy(p *process, to *dbtest.DB, query string) *process {
@@ -189,11 +175,11 @@ func TestBinlogRowsLookAsTheyDoInTheSnapshot(t *testing.T) {
 				}
 			}
 		}
-		b.pause(p).says("2024-03-10T13:00:00.000001+05:30", "1955-03-04T05:06:07.654321", "cold,fragile").neverSays("skipped the schema change")
+		p.terminate().says("2024-03-10T13:00:00.000001+05:30", "1955-03-04T05:06:07.654321", "cold,fragile").neverSays("skipped the schema change")
 
 		b.db.Exec("DELETE FROM t; INSERT INTO t (id) VALUES (9)")
 		to := b.mirror("")
-		p = b.awaitCopy(b.follow(), to, "SELECT id FROM t")
+		p = b.awaitCopy(b.resume(), to, "SELECT id FROM t")
 		b.db.Exec(insert)
 		b.awaitCopy(p, to, "SELECT id"+shown+" FROM t ORDER BY id")
 		b.run(0, "verify", "job.conf")
@@ -216,7 +202,7 @@ func TestBinlogColumnChangesArriveInOrderAfterAStop(t *testing.T) {
 	onBinlogs(t, func(b binlogged) {
 		b.db.Exec(simpleTable)
 		to := b.mirror("schema-changes.enabled = true")
-		b.pause(b.awaitCopy(b.follow(), to, allOfT))
+		b.awaitCopy(b.resume(), to, allOfT).terminate()
 		b.db.Exec(`INSERT INTO t VALUES (2, 'b');
 			ALTER TABLE t ADD zone VARCHAR(8) NOT NULL DEFAULT 'north' AFTER id, ADD n INT UNSIGNED NOT NULL, ADD INDEX (v);
 			INSERT INTO t VALUES (3, 'south', 'c', 4000000000);
@@ -227,7 +213,7 @@ func TestBinlogColumnChangesArriveInOrderAfterAStop(t *testing.T) {
 			ALTER TABLE t ADD due timestamp NULL DEFAULT '2030-01-02 03:04:05';
 			ALTER TABLE t ADD gone int FIRST; UPDATE t SET gone = id, id = id + 10 WHERE id = 2; ALTER TABLE t DROP gone; DELETE FROM t WHERE id = 3`)
 		const named = "SELECT id, zone, label, amount, e, f, b + 0, made, seen, due FROM t ORDER BY id"
-		p := b.awaitCopy(b.follow(), to, named)
+		p := b.awaitCopy(b.resume(), to, named)
 		b.db.Exec("TRUNCATE t; INSERT INTO t (id) VALUES (6)")
 		b.awaitCopy(p, to, named)
 		b.run(0, "verify", "job.conf")
@@ -238,7 +224,7 @@ func TestBinlogSaysWhichColumnChangesItSkips(t *testing.T) {
 	onBinlogs(t, func(b binlogged) {
 		b.db.Exec(simpleTable)
 		b.print("")
-		p := b.expectPrinted(b.follow(), "INSERT : 1, a")
+		p := b.expectPrinted(b.resume(), "INSERT : 1, a")
 		b.db.Exec("ALTER TABLE t ADD zone varchar(8) AFTER id; INSERT INTO t VALUES (2, 'north', 'b')")
 		b.expectPrinted(p, "INSERT : 1, a", "INSERT : 2, b").says("CHANGE_SKIPPED", "add column zone")
 		b.db.Exec("SET sql_log_bin = 0; ALTER TABLE t ADD hidden int FIRST; SET sql_log_bin = 1; INSERT INTO t (id) VALUES (3)")
@@ -250,17 +236,17 @@ func TestBinlogFollowsTablesThatAreSwappedIn(t *testing.T) {
 	onBinlogs(t, func(b binlogged) {
 		b.db.Exec(simpleTable + "CREATE TABLE early (id int PRIMARY KEY, v varchar(20), w int)")
 		to := b.mirror("schema-changes.enabled = true")
-		p := b.awaitCopy(b.follow(), to, allOfT)
+		p := b.awaitCopy(b.resume(), to, allOfT)
 		b.db.Exec("INSERT INTO early SELECT *, NULL FROM t; RENAME TABLE t TO old, early TO t; DROP TABLE old; INSERT INTO t VALUES (2, 'b', 7)")
 		b.awaitCopy(p, to, allOfT)
 		b.db.Exec("CREATE TABLE _t_gho LIKE t; ALTER TABLE _t_gho CHANGE v label varchar(30), ADD zone char(5) DEFAULT 'north'; UPDATE t SET w = 8")
-		b.pause(b.awaitCopy(p, to, allOfT))
+		b.awaitCopy(p, to, allOfT).terminate()
 		b.db.Exec(`INSERT INTO _t_gho (id, label, w) SELECT * FROM t; INSERT INTO _t_gho (id) VALUES (99); DELETE FROM _t_gho WHERE id = 99;
 			RENAME /* gh-ost */ TABLE t TO _t_del, _t_gho TO t; DROP TABLE _t_del; INSERT INTO t VALUES (3, 'c', 1, 'south');
 			CREATE TABLE _t_new (id int NOT NULL, label varchar(30), w int, zone char(5), PRIMARY KEY (id)) ENGINE=InnoDB DEFAULT CHARSET=utf8mb4;
 			ALTER TABLE _t_new DROP w; INSERT INTO _t_new SELECT id, label, zone FROM t;
 			RENAME TABLE t TO _t_old, _t_new TO t; INSERT INTO t VALUES (4, 'd', 'west'); INSERT INTO _t_old (id) VALUES (98)`)
-		p = b.awaitCopy(b.follow(), to, allOfT)
+		p = b.awaitCopy(b.resume(), to, allOfT)
 		b.db.Exec("DROP TABLE t; CREATE TABLE t (id int PRIMARY KEY, other date); INSERT INTO t VALUES (5, '2020-01-02')")
 		b.awaitCopy(p, to, allOfT)
 	})
@@ -270,14 +256,14 @@ func TestBinlogPassesOverStatementsAboutOtherThings(t *testing.T) {
 	onBinlogs(t, func(b binlogged) {
 		b.db.Exec("CREATE TABLE sales_q1 (id int PRIMARY KEY); INSERT INTO sales_q1 VALUES (1)")
 		b.print(`table-pattern = "$db\\.sales_.*"` + "\ndatabase-pattern = \"db.*\"")
-		p := b.expectPrinted(b.follow(), "INSERT : 1")
+		p := b.expectPrinted(b.resume(), "INSERT : 1")
 		b.db.Exec(strings.ReplaceAll(`FLUSH TABLE sales_q1; ANALYZE TABLE sales_q1; OPTIMIZE TABLE sales_q1;
 			CREATE USER $db IDENTIFIED BY 'first-Secret-1'; ALTER USER $db IDENTIFIED BY 'second-Secret-2'; GRANT SELECT ON sales_q1 TO $db;
 			CREATE TABLE other (id binary(16) DEFAULT (UNHEX(REPLACE(UUID(), '-', ''))), j json DEFAULT ('{}'), n int AS (1 + 1), CHECK (n > 0));
 			CREATE TRIGGER noted AFTER INSERT ON sales_q1 FOR EACH ROW INSERT INTO other () VALUES (); CREATE INDEX again ON sales_q1 (id);
 			CREATE TABLE IF NOT EXISTS sales_q1 (wrong text); CREATE TABLE sales_q3 LIKE sales_q1; INSERT INTO sales_q3 VALUES (3); INSERT INTO sales_q1 VALUES (2)`, "$db", b.db.Name))
-		b.pause(b.expectPrinted(p, "INSERT : 1", "INSERT : 2")).says(b.db.Path("sales_q3"), "not captured").neverSays("Secret", "IDENTIFIED")
-		b.expectPrinted(b.follow(), "INSERT : 3")
+		b.expectPrinted(p, "INSERT : 1", "INSERT : 2").terminate().says(b.db.Path("sales_q3"), "not captured").neverSays("Secret", "IDENTIFIED")
+		b.expectPrinted(b.resume(), "INSERT : 3")
 	})
 }
 
@@ -287,10 +273,10 @@ func TestBinlogRestoreTakesAnEditedListOfTables(t *testing.T) {
 			b.db.Exec(fmt.Sprintf("CREATE TABLE %s (id int PRIMARY KEY); INSERT INTO %[1]s VALUES (%d)", name, i))
 		}
 		b.print(`table-names = ["$db.orders", "$db.bins"]`)
-		b.pause(b.expectPrinted(b.follow(), "INSERT : 0", "INSERT : 1"))
+		b.expectPrinted(b.resume(), "INSERT : 0", "INSERT : 1").terminate()
 		b.db.Exec("INSERT INTO orders VALUES (10); INSERT INTO bins VALUES (11); UPDATE pallets SET id = 12; ALTER TABLE docks ADD v int DEFAULT 4")
 		b.print(`table-names = ["$db.orders", "$db.pallets", "$db.docks"]`)
-		p := b.expectPrinted(b.follow(), "INSERT : 12", "INSERT : 3, 4", "INSERT : 10")
+		p := b.expectPrinted(b.resume(), "INSERT : 12", "INSERT : 3, 4", "INSERT : 10")
 		b.db.Exec("DELETE FROM docks")
 		b.expectPrinted(p, "INSERT : 12", "INSERT : 3, 4", "INSERT : 10", "DELETE : 3, 4")
 	})
@@ -349,7 +335,7 @@ func TestBinlogFillsItsMetadata(t *testing.T) {
 		b.write("job.conf", "env {"+binlogEnv+"}\nsource {"+b.capture("")+`}
 			transform { Metadata { metadata_fields { BinlogFile = file, BinlogPos = pos, BinlogRow = row, Gtid = gtid } } }
 			sink { Console {} }`)
-		p := b.expectPrinted(b.follow(), "INSERT : 1, a, , , , ")
+		p := b.expectPrinted(b.resume(), "INSERT : 1, a, , , , ")
 		b.db.Exec("INSERT INTO t VALUES (2, 'b'), (3, 'c')")
 		p.await(func() bool { return len(b.printed(p)) == 3 })
 		cells := strings.Split(b.printed(p)[2], ", ")
@@ -393,7 +379,7 @@ func TestBinlogPassesOnXATransactionsWhenTheyCommit(t *testing.T) {
 		}
 		xa("XA START 'x1'; INSERT INTO t VALUES (2, 'before the job'); XA END 'x1'; XA PREPARE 'x1'")
 		b.print("")
-		p := b.expectPrinted(b.follow(), "INSERT : 1, a")
+		p := b.expectPrinted(b.resume(), "INSERT : 1, a")
 		xa("XA START 'x2'; INSERT INTO t VALUES (3, 'rolled back'); XA END 'x2'; XA PREPARE 'x2'; XA ROLLBACK 'x2'")
 		xa("XA START 'x3'; INSERT INTO t VALUES (4, 'late'); XA END 'x3'; XA PREPARE 'x3'")
 		xa("XA START 'x4'; INSERT INTO t VALUES (5, 'at once'); XA END 'x4'; XA COMMIT 'x4' ONE PHASE")
@@ -443,7 +429,7 @@ func TestBinlogServesHundredsOfTables(t *testing.T) {
 		}
 		b.db.Exec(create)
 		b.print(`table-pattern = "$db\\..*"`)
-		p := b.follow()
+		p := b.resume()
 		p.await(func() bool { time.Sleep(10 * time.Millisecond); return len(b.printed(p)) == tables })
 		b.db.Exec("BEGIN;" + change + "COMMIT")
 		p.await(func() bool { time.Sleep(10 * time.Millisecond); return len(b.printed(p)) == 2*tables }).says("INSERT : 199", "DELETE : 199")
@@ -463,22 +449,9 @@ func TestBinlogProgressShowsPhasePositionAndLag(t *testing.T) {
 	onBinlogs(t, func(b binlogged) {
 		b.db.Exec("CREATE TABLE t (id int PRIMARY KEY, v int); INSERT INTO t SELECT n, 0 FROM " + mysqlSeries(3))
 		b.job(binlogEnv+"read_limit.rows_per_second = 700", b.capture(""), "Console {}")
-		terminal, tty, err := pty.Open()
-		b.check(err)
-		b.check(pty.Setsize(terminal, &pty.Winsize{Rows: 24, Cols: 250}))
-		b.Cleanup(func() { _ = terminal.Close() })
-		p := b.command(binary, "run", "job.conf")
-		p.cmd.Stderr, p.cmd.Env = tty, append(p.cmd.Env, "TERM=xterm")
-		p.start()
-		b.check(tty.Close())
-		go func() { _, _ = io.Copy(&p.stderr, terminal) }()
-		shows := func(pattern string) {
-			from, rule := len(p.stderr.String()), regexp.MustCompile(pattern)
-			p.await(func() bool { time.Sleep(20 * time.Millisecond); return rule.MatchString(p.stderr.String()[from:]) })
-		}
-		p.awaitLog("snapshot")
+		p := b.startOnTerminal("run", "job.conf").awaitLog("snapshot")
 		b.db.Exec("UPDATE t SET v = 1")
-		shows(`streaming at binlog\.\d+:\d+ \([^)]+\), lag \d+\.\d+s`)
-		shows(`streaming at binlog\.\d+:\d+ \([^)]+\), lag 0s`)
+		p.awaitShown(`streaming at binlog\.\d+:\d+ \([^)]+\), lag \d+\.\d+s`)
+		p.awaitShown(`streaming at binlog\.\d+:\d+ \([^)]+\), lag 0s`)
 	})
 }

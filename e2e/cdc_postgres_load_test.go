@@ -5,18 +5,13 @@ package e2e
 import (
 	"context"
 	"fmt"
-	"io"
 	"math/rand/v2"
-	"regexp"
-	"runtime"
 	"strconv"
 	"strings"
 	"sync"
 	"syscall"
 	"testing"
 	"time"
-
-	"github.com/creack/pty"
 
 	"github.com/culvert-sync/culvert/internal/testkit/dbtest"
 )
@@ -146,25 +141,12 @@ func TestPostgresCDCShowsPhasePositionAndLag(t *testing.T) {
 	s := newSlotSite(t)
 	s.from.Exec("CREATE TABLE t (id int PRIMARY KEY); INSERT INTO t SELECT generate_series(1, 3000)")
 	s.job(slotEnv+"read_limit.rows_per_second = 1000", s.source("t", ""), s.sink(""))
-	terminal, screen, err := pty.Open()
-	s.check(err)
-	defer terminal.Close() //nolint:errcheck // it is only read
-	s.check(pty.Setsize(terminal, &pty.Winsize{Rows: 24, Cols: 200}))
-	p := s.command(binary, "run", "job.conf")
-	p.cmd.Stderr, p.cmd.Env = screen, append(p.cmd.Env, "TERM=xterm")
-	p.start()
-	s.check(screen.Close())
-	go func() { _, _ = io.Copy(&p.stderr, terminal) }()
-	shows := func(pattern string) {
-		t.Helper()
-		from, line := len(p.stderr.String()), regexp.MustCompile(pattern)
-		p.await(func() bool { return line.MatchString(p.stderr.String()[from:]) })
-	}
-	shows("snapshot at " + s.from.Path("t"))
-	shows(`streaming at \w+/\w+, lag 0s`)
+	p := s.startOnTerminal("run", "job.conf")
+	p.awaitShown("snapshot at " + s.from.Path("t"))
+	p.awaitShown(`streaming at \w+/\w+, lag 0s`)
 	s.from.Exec("INSERT INTO t SELECT generate_series(3001, 6000)")
-	shows(`streaming at \S+ lag [1-9][\d.]*s`)
-	shows(`streaming at \S+ lag 0s`)
+	p.awaitShown(`streaming at \S+ lag [1-9][\d.]*s`)
+	p.awaitShown(`streaming at \S+ lag 0s`)
 }
 
 func TestPostgresCDCGoesOnInsideATransactionThatWasCutOff(t *testing.T) {
@@ -205,8 +187,5 @@ func TestPostgresCDCMirrorsAHugeTransactionInFlatMemory(t *testing.T) {
 	s.job("", s.source("t", "startup.mode = committed-offset, stop.mode = latest"), s.sink(""))
 	p := s.run(0, "run", "job.conf")
 	s.to.Expect("SELECT count(*) FROM t", strconv.Itoa(rows))
-	peak := p.cmd.ProcessState.SysUsage().(*syscall.Rusage).Maxrss << 10
-	if runtime.GOOS == "linux" && peak > rows*rowBytes/2 {
-		t.Errorf("it took %d MiB", peak>>20)
-	}
+	p.tookAtMost(rows * rowBytes / 2)
 }

@@ -65,11 +65,6 @@ func (s *slotSite) mirror(tables, options string) {
 	s.job(slotEnv, s.source(tables, options), s.sink(""))
 }
 
-// resume starts the job, or goes on with it.
-func (s *slotSite) resume(args ...string) *process {
-	return s.start(append([]string{"run", "job.conf", "--job-id", "1"}, args...)...)
-}
-
 func (s *slotSite) savepoint(p *process) {
 	s.Helper()
 	p.signal(syscall.SIGTERM)

@@ -253,6 +253,7 @@ func TestKilledCopyToAFileLeavesTheOldFileWhole(t *testing.T) {
 }
 
 func TestCopyFollowsAcrossKillsAndStops(t *testing.T) {
+	t.Parallel()
 	for name, open := range map[string]func(*testing.T) *dbtest.DB{
 		"postgres": func(t *testing.T) *dbtest.DB {
 			server, err := logicalServer()

@@ -13,6 +13,7 @@ import (
 )
 
 func TestCopyReadsEachFormOfAFileAsTheCleanOne(t *testing.T) {
+	t.Parallel()
 	const want = `{"id":1,"day":"2025-01-31","price":1234.5,"ok":true}` + "\n" + `{"id":2,"day":"2025-04-03","price":0.5,"ok":false}` + "\n"
 	utf16 := "\xff\xfe" + strings.Join(strings.Split("id\tday\tprice\tok\r\n1\t2025-01-31\t1234.5\ttrue\r\n2\t2025-04-03\t0.5\tfalse\r\n", ""), "\x00") + "\x00"
 	for name, text := range map[string]string{
@@ -34,6 +35,7 @@ func TestCopyReadsEachFormOfAFileAsTheCleanOne(t *testing.T) {
 }
 
 func TestCopyNamesTheFlagThatSettlesADoubt(t *testing.T) {
+	t.Parallel()
 	for _, c := range []struct{ text, says, flags, want string }{
 		{"day\n03/04/2025\n", "--day-first", "--day-first", `{"day":"2025-04-03"}`},
 		{"day\n03/04/2025\n", "--type day=string", "--date-format MM/dd/yyyy", `{"day":"2025-03-04"}`},

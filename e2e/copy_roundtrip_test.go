@@ -65,6 +65,7 @@ func (d *desk) sheetText(name string) string {
 }
 
 func TestPublicTablesAreCopiedToEachTargetAndBack(t *testing.T) {
+	t.Parallel()
 	eachSample(t, "tables", "*", func(d *desk, path string) {
 		read := "read_csv('%s', sample_size = -1)"
 		if filepath.Ext(path) == ".json" {

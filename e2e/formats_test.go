@@ -30,6 +30,7 @@ func (d *desk) runThroughKills(rate int) {
 const throttled = "checkpoint.interval = 50, read_limit.rows_per_second = ${rate}"
 
 func TestKillsInsideArchivesWorkbooksAndXMLLoseAndRepeatNothing(t *testing.T) {
+	t.Parallel()
 	const header = "use_header_line = true"
 	for _, c := range []struct{ format, read, write, output string }{
 		{"csv", header, "csv, compress_codec = gzip, enable_header_write = true", "read_csv('out/*.csv.gz', header = true, columns = {id: BIGINT, shard: INT, note: VARCHAR})"},

@@ -22,6 +22,7 @@ func hasRows(db *dbtest.DB, table string) func() bool {
 }
 
 func TestKeysThatAKilledJobOwedAreBuiltByTheNext(t *testing.T) {
+	t.Parallel()
 	for name, next := range map[string]string{"its restore": "1", "another job": "2"} {
 		t.Run(name, func(t *testing.T) {
 			d, from, to := newDesk(t), dbtest.Postgres(t), dbtest.Postgres(t)
@@ -43,6 +44,7 @@ func TestKeysThatAKilledJobOwedAreBuiltByTheNext(t *testing.T) {
 }
 
 func TestTargetThatLostACommitIsRefused(t *testing.T) {
+	t.Parallel()
 	dbtest.Each(t, func(t *testing.T, db *dbtest.DB) {
 		d := newDesk(t)
 		d.job("checkpoint.interval = 50, read_limit.rows_per_second = 500", numbered(100_000), fmt.Sprintf("Jdbc { table = t, primary_keys = [], %s }", db.Options()))
@@ -55,6 +57,7 @@ func TestTargetThatLostACommitIsRefused(t *testing.T) {
 }
 
 func TestLanesThatUpsertTheSameKeysAllGetThrough(t *testing.T) {
+	t.Parallel()
 	dbtest.Each(t, func(t *testing.T, db *dbtest.DB) {
 		d := newDesk(t)
 		d.job("parallelism = 3, job.retry.times = 0", "FakeSource { row.num = 6000, int.max = 300, string.length = 200, schema { fields { id = int, text = string } } }",
@@ -65,6 +68,7 @@ func TestLanesThatUpsertTheSameKeysAllGetThrough(t *testing.T) {
 }
 
 func TestEachWayOfWritingByKeyEndsWithTheSameRows(t *testing.T) {
+	t.Parallel()
 	var rows []string
 	for _, row := range strings.Split("+I 1 a,+I 2 b,-U 1 a,+U 1 c,-D 2 b,+I 2 d,-U 1 c,+U 3 c,+I 1 e,-U 2 d,+U 2 f,+I 4 g,-D 4 g", ",") {
 		f := strings.Fields(row)
@@ -110,6 +114,7 @@ func TestTargetWithoutTheSourcesKeyIsAppendedTo(t *testing.T) {
 }
 
 func TestSaveModeNeverClearsTheSourceTable(t *testing.T) {
+	t.Parallel()
 	dbtest.Each(t, func(t *testing.T, db *dbtest.DB) {
 		d := newDesk(t)
 		db.Exec("CREATE TABLE t (id INT); INSERT INTO t VALUES (1)")
@@ -162,6 +167,7 @@ func TestTablesThatMergeKeysOrCannotRollBackSaySo(t *testing.T) {
 
 // The manual's definition is also the fixture of the table's first version.
 func TestMarkerTableAsTheManualDefinesItIsUsed(t *testing.T) {
+	t.Parallel()
 	page, err := os.ReadFile("../docs/databases.md")
 	if err != nil {
 		t.Fatal(err)

@@ -139,6 +139,7 @@ func (o *origin) expectSplits(options string, fewest, most int) {
 }
 
 func TestSplitsMeetAtTheirEdges(t *testing.T) {
+	t.Parallel()
 	eachOrigin(t, func(o *origin) {
 		o.db.Exec("CREATE TABLE t (id INT PRIMARY KEY, side INT)")
 		o.fill("t", "i, i % 2", 10)
@@ -153,6 +154,7 @@ func TestSplitsMeetAtTheirEdges(t *testing.T) {
 }
 
 func TestPartitionBoundsLeaveRowsOutOnlyWhereSeaTunnelDoes(t *testing.T) {
+	t.Parallel()
 	eachOrigin(t, func(o *origin) {
 		o.db.Exec("CREATE TABLE t (id INT PRIMARY KEY, n SMALLINT); INSERT INTO t VALUES (1, 1), (2, 2), (3, 3), (4, 4), (5, NULL)")
 		const query, by = "query = \"select * from t\"\n", "partition_column = n, partition_lower_bound = 2"
@@ -165,6 +167,7 @@ func TestPartitionBoundsLeaveRowsOutOnlyWhereSeaTunnelDoes(t *testing.T) {
 }
 
 func TestRowsWithANullSplitColumnAreRead(t *testing.T) {
+	t.Parallel()
 	eachOrigin(t, func(o *origin) {
 		o.db.Exec("CREATE TABLE parcels (id INT PRIMARY KEY, route_no INT, depot VARCHAR(9), due DATE)")
 		for i := 1; i <= 20; i++ {
@@ -179,6 +182,7 @@ func TestRowsWithANullSplitColumnAreRead(t *testing.T) {
 }
 
 func TestTextKeysSplitInTheOrderOfTheirCollation(t *testing.T) {
+	t.Parallel()
 	eachOrigin(t, func(o *origin) {
 		o.db.Exec("CREATE TABLE t (k " + o.spell(`TEXT COLLATE "und-x-icu"`, "VARCHAR(9) COLLATE utf8mb4_general_ci", "TEXT COLLATE NOCASE") + ` PRIMARY KEY);
 			INSERT INTO t VALUES ('07x'), ('apple'), ('Berry'), ('cherry'), ('o''neil'), ('ZEBRA')`)
@@ -189,6 +193,7 @@ func TestTextKeysSplitInTheOrderOfTheirCollation(t *testing.T) {
 }
 
 func TestHugeSparseAndFractionalKeysMakeAHandfulOfSplits(t *testing.T) {
+	t.Parallel()
 	eachOrigin(t, func(o *origin) {
 		o.db.Exec(fmt.Sprintf(`CREATE TABLE t (k %s PRIMARY KEY, low BIGINT, price DECIMAL(12, 4), due DATE);
 			INSERT INTO t VALUES (1, -9223372036854775808, 0.0001, '1000-01-01'), (2, 0, 0.0002, '2025-01-01'), (%s, 9223372036854775807, 99999999.9999, '9999-12-31')`,
@@ -204,6 +209,7 @@ func TestHugeSparseAndFractionalKeysMakeAHandfulOfSplits(t *testing.T) {
 }
 
 func TestTheFilterAppliesToPlanningToo(t *testing.T) {
+	t.Parallel()
 	eachOrigin(t, func(o *origin) {
 		o.db.Exec("CREATE TABLE t (k VARCHAR(20) PRIMARY KEY, lot INT); CREATE INDEX by_lot ON t (lot)")
 		o.fill("t", o.spell("'k' || i", "CONCAT('k', i)", "'k' || i")+", i % 200", 20_000)
@@ -216,6 +222,7 @@ func TestTheFilterAppliesToPlanningToo(t *testing.T) {
 }
 
 func TestSplitReadsEqualUnsplitOnesForEveryKeyType(t *testing.T) {
+	t.Parallel()
 	eachOrigin(t, func(o *origin) {
 		random := rand.New(rand.NewPCG(3, 0))
 		of := func(values ...string) func() string {
@@ -271,6 +278,7 @@ func TestSplitReadsEqualUnsplitOnesForEveryKeyType(t *testing.T) {
 }
 
 func TestTablesWithoutAKeyAreSplitToo(t *testing.T) {
+	t.Parallel()
 	eachOrigin(t, func(o *origin) {
 		o.db.Exec("CREATE TABLE bare (n INT); CREATE TABLE indexed_only (n INT); CREATE INDEX by_n ON indexed_only (n); CREATE VIEW seen AS SELECT n FROM bare")
 		for _, name := range []string{"bare", "indexed_only"} {
@@ -291,6 +299,7 @@ func TestTablesWithoutAKeyAreSplitToo(t *testing.T) {
 }
 
 func TestQueriesAreSplitOnlyIfThatIsSafeOrAskedFor(t *testing.T) {
+	t.Parallel()
 	eachOrigin(t, func(o *origin) {
 		o.db.Exec("CREATE TABLE t (id INT PRIMARY KEY, n INT)")
 		o.fill("t", "i, 9 - i", 8)
@@ -306,6 +315,7 @@ func TestQueriesAreSplitOnlyIfThatIsSafeOrAskedFor(t *testing.T) {
 }
 
 func TestPatternsMatchWholeNamesButNotCulvertsOwn(t *testing.T) {
+	t.Parallel()
 	eachOrigin(t, func(o *origin) {
 		for i, name := range []string{"orders_1", "orders_22", "orders_old", "my_orders_3", "culvert_markers", "orders_culvert_ab12"} {
 			o.db.Exec(fmt.Sprintf("CREATE TABLE %s (id INT PRIMARY KEY); INSERT INTO %[1]s VALUES (%d)", name, i+1))
@@ -320,6 +330,7 @@ func TestPatternsMatchWholeNamesButNotCulvertsOwn(t *testing.T) {
 }
 
 func TestAKillInMidTableReadsNoFinishedSplitAgain(t *testing.T) {
+	t.Parallel()
 	const rows = 3000
 	eachOrigin(t, func(o *origin) {
 		o.db.Exec("CREATE TABLE t (id INT PRIMARY KEY, run INT)")
@@ -344,6 +355,7 @@ func TestAKillInMidTableReadsNoFinishedSplitAgain(t *testing.T) {
 }
 
 func TestIncrementalRunsPickUpRowsThatCommitLate(t *testing.T) {
+	t.Parallel()
 	eachOrigin(t, func(o *origin) {
 		o.db.Exec("CREATE TABLE t (id INT PRIMARY KEY, changed_at " + o.spell("TIMESTAMPTZ", "DATETIME(6)", "DATETIME") + `);
 			INSERT INTO t VALUES (1, '2025-05-05 09:00:00'), (2, '2025-05-05 10:00:00.123456'), (3, NULL)`)
@@ -366,6 +378,7 @@ func TestIncrementalRunsPickUpRowsThatCommitLate(t *testing.T) {
 }
 
 func TestCursorsAreKeptOverEmptyRunsAndNeverUsedForSomethingElse(t *testing.T) {
+	t.Parallel()
 	eachOrigin(t, func(o *origin) {
 		o.db.Exec("CREATE TABLE t (id " + o.spell("SMALLINT", "BIGINT UNSIGNED", "INTEGER") + " PRIMARY KEY, due DATE NOT NULL); CREATE TABLE u (id INT PRIMARY KEY); INSERT INTO u VALUES (1)")
 		byID := o.table("t") + "cursor_column = id\n"

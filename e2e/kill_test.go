@@ -40,6 +40,7 @@ func (d *desk) expectIDs(files string, n int) {
 }
 
 func TestKillsAtRandomMomentsLoseAndRepeatNothing(t *testing.T) {
+	t.Parallel()
 	const rows = 150_000
 	for i, format := range []string{"csv", "json", "parquet"} {
 		t.Run(format, func(t *testing.T) {

@@ -99,6 +99,7 @@ func natsJWT(d *desk, issuer, about nkeys.KeyPair, claims string) string {
 }
 
 func TestNATSLogsInEveryWayAndKeepsTheSecret(t *testing.T) {
+	t.Parallel()
 	const secret = "otter-Quill-7391"
 	user, _ := nkeys.CreateUser()
 	public, _ := user.PublicKey()

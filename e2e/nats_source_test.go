@@ -25,6 +25,7 @@ func (d *natsDesk) lines() (n int) {
 }
 
 func TestNATSSourceLosesAndRepeatsNothingAcrossKills(t *testing.T) {
+	t.Parallel()
 	const rows = 6000
 	for name, stream := range map[string]nats.StreamConfig{"position": {}, "consumer": {}, "work queue": {Retention: nats.WorkQueuePolicy}} {
 		t.Run(name, func(t *testing.T) {
@@ -79,6 +80,7 @@ func TestNATSReadersThatShareAConsumerAcknowledgeAfterTheirCheckpointsAndNeverSt
 }
 
 func TestNATSBatchJobEndsAtTheSequenceThatItSawAndTheNextGoesOn(t *testing.T) {
+	t.Parallel()
 	for name, consumer := range map[string]string{"position": "", "consumer": ", consumer = copy"} {
 		t.Run(name, func(t *testing.T) {
 			d := newNATSDesk(t, nats.StreamConfig{})
@@ -135,6 +137,7 @@ func TestNATSSourceStartsWhereItIsTold(t *testing.T) {
 }
 
 func TestNATSMessagesThatWereRemovedUnreadAreNeverPassedOverInSilence(t *testing.T) {
+	t.Parallel()
 	for _, how := range []string{"limit", "made anew"} {
 		t.Run(how, func(t *testing.T) {
 			d := newNATSDesk(t, nats.StreamConfig{MaxMsgs: 50})

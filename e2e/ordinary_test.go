@@ -20,6 +20,7 @@ func fromNotepad(text string) map[string]string {
 }
 
 func TestJobFilesSavedOnWindowsRun(t *testing.T) {
+	t.Parallel()
 	for name, text := range map[string]string{
 		"job.conf": `env { job.mode = BATCH } # München
 			source { LocalFile { path = "größe.csv", file_format_type = csv, schema { fields { id = int } } } }
@@ -47,6 +48,7 @@ INSERT INTO b SELECT id FROM a;`,
 }
 
 func TestOrdinaryFilesSurviveKillsOnManyLanes(t *testing.T) {
+	t.Parallel()
 	const rows = 30_000
 	var export, array strings.Builder
 	for id := 1; id <= rows; id++ {

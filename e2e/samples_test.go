@@ -33,6 +33,7 @@ func (d *desk) declare(relation string) string {
 }
 
 func TestPublicTablesConvertToEveryFormat(t *testing.T) {
+	t.Parallel()
 	eachSample(t, "tables", "*.?sv", func(d *desk, path string) {
 		original := fmt.Sprintf("read_csv('%s', sample_size = -1)", path)
 		delimiter := map[string]string{".csv": ",", ".tsv": "\t"}[filepath.Ext(path)]
@@ -49,6 +50,7 @@ func TestPublicTablesConvertToEveryFormat(t *testing.T) {
 }
 
 func TestCSVEdgeCasesGiveTheirExpectedRows(t *testing.T) {
+	t.Parallel()
 	eachSample(t, "csv-spectrum", "*.csv", func(d *desk, path string) {
 		schema := d.declare(fmt.Sprintf("read_csv('%s', header = true, all_varchar = true)", path))
 		d.job("", fmt.Sprintf("LocalFile { path = %q, file_format_type = csv, csv_use_header_line = true\n%s }", path, schema),
@@ -70,6 +72,7 @@ func TestCSVEdgeCasesGiveTheirExpectedRows(t *testing.T) {
 }
 
 func TestParquetFromOtherWritersKeepsItsValuesAndTypes(t *testing.T) {
+	t.Parallel()
 	eachSample(t, "parquet", "*.parquet", func(d *desk, path string) {
 		d.job("parallelism = 2", fmt.Sprintf("LocalFile { path = %q, file_format_type = parquet }", path),
 			"LocalFile { path = out, file_format_type = parquet, compress_codec = zstd }")

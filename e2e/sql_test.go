@@ -42,6 +42,7 @@ func TestSQLNamesDirtyTextOrSetsItAside(t *testing.T) {
 }
 
 func TestSQLKeepsAMirrorRightAndASinkNoticesALostKey(t *testing.T) {
+	t.Parallel()
 	const source = `FakeSource {
 		schema { fields { id = int, city = string }, primaryKey { name = pk, columnNames = [id] } }
 		rows = [

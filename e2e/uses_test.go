@@ -20,6 +20,7 @@ func (d *desk) queryJob(env, source, query, moreSinks string) {
 }
 
 func TestColumnsThatNothingUsesAreNotDecoded(t *testing.T) {
+	t.Parallel()
 	const schema = `, schema { fields { id = int, junk = int, name = string } }`
 	for name, c := range map[string]struct{ source, text string }{
 		"csv":         {"file_format_type = csv" + schema, "1,x,ann\n2,y,bob\n"},

@@ -73,6 +73,7 @@ func TestVerifyRefusesAJobWithNothingToReadBack(t *testing.T) {
 }
 
 func TestVerifyFindsOneAlteredCellInEachDatabase(t *testing.T) {
+	t.Parallel()
 	dbtest.Each(t, func(t *testing.T, db *dbtest.DB) {
 		d := newDesk(t)
 		d.write("orders.csv", ordersCSV(300)+"1,,,,,a second version\n")
@@ -86,6 +87,7 @@ func TestVerifyFindsOneAlteredCellInEachDatabase(t *testing.T) {
 }
 
 func TestVerifyAllowsForWhatATargetColumnNormalizes(t *testing.T) {
+	t.Parallel()
 	dbtest.Each(t, func(t *testing.T, db *dbtest.DB) {
 		d := newDesk(t)
 		document := map[dbtest.Kind]string{dbtest.KindPostgres: "jsonb", dbtest.KindMySQL: "json"}[db.Kind]
