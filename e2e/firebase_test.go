@@ -26,7 +26,7 @@ func TestFirebaseIsWrittenAndReadBackThroughKills(t *testing.T) {
 	d.run(0, "run", "job.conf", "--restore", "1", "-i", "rate=0")
 
 	db.MaxResponse = 4000
-	d.job(env, "Firebase { "+node+", key_field = key, schema { fields { key = int, id = bigint, text = string } } }", "LocalFile { path = out, file_format_type = json }")
+	d.job(env, "Firebase { "+node+", key_column = key, schema { fields { key = int, id = bigint, text = string } } }", "LocalFile { path = out, file_format_type = json }")
 	d.run(0, "check", "job.conf", "--connect", "--strict", "-i", "rate=0")
 	d.run(0, "preview", "job.conf", "-i", "rate=0").says("text")
 	d.killAtNewFiles("run", "job.conf", "--job-id", "2", "-i", "rate=100")

@@ -4,68 +4,69 @@ import (
 	"bytes"
 	"fmt"
 	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"regexp"
+	"strings"
 	"testing"
 
-	"github.com/culvert-sync/culvert/internal/connector/connectortest"
-	"github.com/culvert-sync/culvert/internal/table"
+	"github.com/culvert-sync/culvert/internal/diag"
+	"github.com/culvert-sync/culvert/internal/job"
+	"github.com/culvert-sync/culvert/internal/option"
 )
 
-func TestFakeSourcePassesTheSuite(t *testing.T) {
-	connectortest.Run(t, connectortest.Subject{New: func(_ *testing.T, of *table.Table) connectortest.Fixture {
-		return connectortest.Fixture{
-			Registry: All(io.Discard),
-			Source:   fmt.Sprintf("FakeSource { row.num = %d, split.num = 2, %s }", connectortest.Rows, connectortest.Schema(of)),
+func TestEveryPluginAndOptionExplainsItself(t *testing.T) {
+	seen := map[string]bool{}
+	for _, p := range job.Plugins(All(io.Discard)) {
+		name := strings.ToLower(p.Name) + " " + string(p.Role)
+		if seen[name] || !strings.HasSuffix(p.Summary, ".") || p.Notes == "" {
+			t.Errorf("%s is listed twice, or lacks a summary or notes", name)
 		}
-	}})
-}
-
-func TestConsolePassesTheSuite(t *testing.T) {
-	connectortest.Run(t, connectortest.Subject{Nanos: true, New: func(*testing.T, *table.Table) connectortest.Fixture {
-		var out bytes.Buffer
-		return connectortest.Fixture{
-			Registry: All(&out),
-			Sink:     "Console {}",
-			Count:    func() int { return bytes.Count(out.Bytes(), []byte("\nsubtaskIndex=")) },
-		}
-	}})
-}
-
-func TestAssertPassesTheSuite(t *testing.T) {
-	connectortest.Run(t, connectortest.Subject{Nanos: true, New: func(*testing.T, *table.Table) connectortest.Fixture {
-		return connectortest.Fixture{Registry: All(io.Discard), Sink: fmt.Sprintf(`Assert { rules {
-			row_rules = [{ rule_type = MIN_ROW, rule_value = %d }, { rule_type = MAX_ROW, rule_value = %[1]d }]
-			field_rules = [{ field_name = id, field_type = bigint, field_value = [{ rule_type = NOT_NULL }] }]
-		} }`, connectortest.Rows)}
-	}})
-}
-
-func TestLocalFilePassesTheSuite(t *testing.T) {
-	nested := []string{"c_array", "c_map", "c_row", "c_deep"}
-	for _, c := range []struct {
-		name, both, sink, source string
-		subject                  connectortest.Subject
-	}{
-		{name: "parquet", both: "file_format_type = parquet"},
-		{name: "json", both: "file_format_type = json", subject: connectortest.Subject{Nanos: true}},
-		{name: "text", both: "file_format_type = text", subject: connectortest.Subject{Nanos: true, Plain: true}},
-		{name: "csv", both: "file_format_type = csv", subject: connectortest.Subject{Nanos: true, Plain: true}},
-		{
-			// Delimited text holds bytes only as text, and no null inside a nested value.
-			name: "csv with awkward text, a header and a fixed name", both: `file_format_type = csv, null_format = "\\N", encoding = UTF-16`,
-			sink:   "enable_header_write = true, file_name_expression = part, is_enable_transaction = false, batch_size = 25",
-			source: "csv_use_header_line = true", subject: connectortest.Subject{Nanos: true, Without: append(nested, "c_bytes")},
-		},
-	} {
-		t.Run(c.name, func(t *testing.T) {
-			c.subject.New = func(t *testing.T, of *table.Table) connectortest.Fixture {
-				common := fmt.Sprintf("path = %q, %s", t.TempDir(), c.both)
-				return connectortest.Fixture{
-					Registry: All(io.Discard),
-					Sink:     fmt.Sprintf("LocalFile { %s\n%s }", common, c.sink),
-					Source:   fmt.Sprintf("LocalFile { %s\n%s\n%s }", common, c.source, connectortest.Schema(of)),
-				}
+		seen[name] = true
+		for _, o := range option.Describe(p.Options()) {
+			if o.Help == "" && !o.Unsupported {
+				t.Errorf("%s does not explain its option %s", name, o.Name)
 			}
-			connectortest.Run(t, c.subject)
-		})
+		}
+	}
+}
+
+// Only here are the codes of all connectors linked.
+func TestEveryCodeIsDistinctAndExplained(t *testing.T) {
+	for _, c := range diag.Codes() {
+		if !regexp.MustCompile(`^[A-Z]+(_[A-Z]+)*$`).MatchString(c.ID) || diag.Lookup(strings.ToLower(c.ID)) != c {
+			t.Errorf("the id %q is malformed or taken", c.ID)
+		}
+		if !strings.HasSuffix(c.Meaning, ".") || !strings.HasSuffix(c.Remedy, ".") {
+			t.Errorf("%s lacks a meaning or a remedy", c.ID)
+		}
+	}
+}
+
+func TestEveryStoredFormatIsHeldToAFixture(t *testing.T) {
+	declared := regexp.MustCompile(`(\w+) += stored\.Format\[\w+\]`)
+	code, tests := map[string][]byte{}, map[string][]byte{} // by package
+	err := filepath.WalkDir(".", func(path string, _ fs.DirEntry, err error) error {
+		if err != nil || filepath.Ext(path) != ".go" {
+			return err
+		}
+		into := code
+		if strings.HasSuffix(path, "_test.go") {
+			into = tests
+		}
+		text, err := os.ReadFile(path)
+		into[filepath.Dir(path)] = append(into[filepath.Dir(path)], text...)
+		return err
+	})
+	if err != nil || !declared.Match(code["file"]) {
+		t.Fatalf("the formats were not found: %v", err)
+	}
+	for dir, text := range code {
+		for _, format := range declared.FindAllSubmatch(text, -1) {
+			if call := fmt.Sprintf("connectortest.Stored(t, %s)", format[1]); !bytes.Contains(tests[dir], []byte(call)) {
+				t.Errorf("no test in %s calls %s", dir, call)
+			}
+		}
 	}
 }

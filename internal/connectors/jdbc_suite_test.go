@@ -19,6 +19,7 @@ func TestMain(m *testing.M) {
 }
 
 func TestJdbcPassesTheSuite(t *testing.T) {
+	t.Parallel()
 	dbtest.Each(t, func(t *testing.T, shared *dbtest.DB) {
 		var tables atomic.Int64
 		place := func(t *testing.T, _ *table.Table) connectortest.Fixture {

@@ -10,7 +10,7 @@ var (
 		"Compare `format`, `content_field`, `json_field` and `schema` with the answer. `culvert preview` shows it whole if the source has no schema.")
 	ResponseTooLarge = define("RESPONSE_TOO_LARGE",
 		"An answer is larger than the limit in the message. Each is held in memory while it is read.",
-		"Ask for less at a time, with paging or a narrower query, or raise `max_response_mb` of an Http source.")
+		"Ask for less at a time, with paging or a narrower query, or raise `max_response_bytes` of an Http source.")
 	PagingStuck = define("PAGING_STUCK",
 		"A web service answered a request for the next page with one that it had already given.",
 		"Check that `page_field` or `cursor_field` is the name that the service reads, and is in the header, parameter or body where it looks.")

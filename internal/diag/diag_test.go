@@ -3,21 +3,9 @@ package diag
 import (
 	"errors"
 	"fmt"
-	"regexp"
 	"strings"
 	"testing"
 )
-
-func TestEveryCodeIsDistinctAndExplained(t *testing.T) {
-	for _, c := range Codes() {
-		if !regexp.MustCompile(`^[A-Z]+(_[A-Z]+)*$`).MatchString(c.ID) || Lookup(strings.ToLower(c.ID)) != c {
-			t.Errorf("the id %q is malformed or taken", c.ID)
-		}
-		if !strings.HasSuffix(c.Meaning, ".") || !strings.HasSuffix(c.Remedy, ".") {
-			t.Errorf("%s lacks a meaning or a remedy", c.ID)
-		}
-	}
-}
 
 func TestWrappingKeepsTheCodeTheFixAndTransience(t *testing.T) {
 	inner := BadValue.Errorf("no good").At(Pos{File: "a.csv", Line: 3}).Fix("mend it")

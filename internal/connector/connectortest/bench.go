@@ -79,7 +79,7 @@ func (b *bench) finish(id int64, text string) engine.Result {
 }
 
 // crashAndResume runs first until the crash, and then second under the same id.
-// A connector that has no such step finishes the first time.
+// If the crash never comes, the first finishes.
 func (b *bench) crashAndResume(id int64, c *crash, first, second string) engine.Result {
 	b.Helper()
 	if result := b.run(id, first, c.hook); result.State == ledger.Finished {
@@ -107,19 +107,24 @@ func (b *bench) source() connector.Source {
 var errCrashed = errors.New("crashed")
 
 // crash lets no step happen from one moment on, as if the process had died.
+// With no step, it only notes which were taken.
 type crash struct {
 	step  engine.Step
 	after bool
 
-	mu   sync.Mutex
-	seen int
-	dead bool
+	mu    sync.Mutex
+	taken map[engine.Step]bool
+	seen  int
+	dead  bool
 }
 
 func (c *crash) hook(p engine.Point) error {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if p.Step == c.step && p.After == c.after {
+	if c.taken == nil {
+		c.taken = map[engine.Step]bool{}
+	}
+	if c.taken[p.Step] = true; p.Step == c.step && p.After == c.after {
 		// A lane's step strikes the second time, when there is a first to fall back on.
 		c.seen++
 		c.dead = c.dead || c.seen == 2 || p.Epoch == connector.Epoch{}

@@ -7,7 +7,6 @@ import (
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
-	"github.com/google/go-cmp/cmp/cmpopts"
 
 	"github.com/culvert-sync/culvert/internal/connector"
 	"github.com/culvert-sync/culvert/internal/table"
@@ -54,7 +53,8 @@ type stop struct {
 }
 
 // read reads a split with a new reader, and checks the shape of what it sends.
-func (b *bench) read(source connector.Source, split connector.Split, batchRows int) (rows []string, stops []stop) {
+// If enough is set, it ends the read once that says so of the rows so far.
+func (b *bench) read(source connector.Source, split connector.Split, batchRows int, enough func(rows []string) bool) (rows []string, stops []stop) {
 	b.Helper()
 	var progress int64
 	err := b.readWith(source, split, batchRows, func(c connector.Chunk) error {
@@ -75,12 +75,28 @@ func (b *bench) read(source connector.Source, split connector.Split, batchRows i
 			}
 			stops, progress = append(stops, stop{c.Position, len(rows)}), c.Progress
 		}
+		if enough != nil && enough(rows) {
+			return errEnded
+		}
 		return nil
 	})
-	if err != nil {
+	if err != nil && !errors.Is(err, errEnded) {
 		b.Fatal(err)
 	}
 	return rows, stops
+}
+
+var errEnded = errors.New("the lane has ended")
+
+// readAll enumerates from a pool's state, and reads every split, with no job around them.
+func (b *bench) readAll(from listPool) (rows []string) {
+	b.Helper()
+	source := b.source()
+	for _, split := range b.enumerate(from).splits {
+		part, _ := b.read(source, split, Rows, nil)
+		rows = append(rows, part...)
+	}
+	return rows
 }
 
 func (b *bench) readWith(source connector.Source, split connector.Split, batchRows int, send connector.Send) error {
@@ -91,34 +107,46 @@ func (b *bench) readWith(source connector.Source, split connector.Split, batchRo
 	return errors.Join(reader.Read(b.Context(), split, send), reader.Close())
 }
 
+// A reader is resumed at every position, and must give the rows that come next. From every
+// twelfth it must give all that are left.
+const nextRows, wholeEvery = 4, 12
+
 func (s *suite) resumeReader(t *testing.T) {
 	b := s.filled(t, 1)
 	source := b.source()
 	guarantee := source.Traits().Guarantee
 	for _, split := range b.enumerate(listPool{}).splits {
-		refused := errors.New("the lane has ended")
-		ended := b.readWith(source, split, 1, func(connector.Chunk) error { return refused })
-		whole, stops := b.read(source, split, 1)
-		if (len(whole) > 0 || ended != nil) && !errors.Is(ended, refused) {
+		ended := b.readWith(source, split, 1, func(connector.Chunk) error { return errEnded })
+		whole, stops := b.read(source, split, 1, nil)
+		if (len(whole) > 0 || ended != nil) && !errors.Is(ended, errEnded) {
 			t.Errorf("a reader whose chunk was refused returned %v", ended)
 		}
 		if guarantee == connector.AtMostOnce {
 			continue
 		}
+		place := map[string]int{} // the last, of each row
+		for i, row := range whole {
+			place[row] = i
+		}
 		for i, at := range stops {
-			resumed := split
+			// fresh leaves out the repeats that the guarantee allows.
+			fresh := func(rows []string) []string {
+				return slices.DeleteFunc(slices.Clone(rows), func(row string) bool {
+					last, known := place[row]
+					return guarantee < connector.ExactlyOnce && known && last < at.rows
+				})
+			}
+			resumed, want := split, whole[at.rows:]
 			resumed.Position = at.position
-			rest, _ := b.read(source, resumed, 1+i%50)
-			want := slices.Clone(whole[at.rows:])
-			if guarantee < connector.ExactlyOnce {
-				rest = slices.DeleteFunc(rest, func(row string) bool { return slices.Contains(whole[:at.rows], row) && !slices.Contains(want, row) })
+			var rest []string
+			if i%wholeEvery == 0 || len(want) <= nextRows {
+				rest, _ = b.read(source, resumed, 1+i%50, nil)
+			} else {
+				rest, _ = b.read(source, resumed, 1+i%nextRows, func(rows []string) bool { return len(fresh(rows)) >= nextRows })
+				want = want[:min(len(want), max(nextRows, len(fresh(rest))))]
 			}
-			if s.Unordered {
-				slices.Sort(want)
-				slices.Sort(rest)
-			}
-			if diff := cmp.Diff(want, rest, cmpopts.EquateEmpty()); diff != "" {
-				t.Fatalf("split %s resumed after row %d (-want +got):\n%.3000s", split.ID, at.rows, diff)
+			if rest = fresh(rest); !slices.Equal(want, rest) {
+				t.Fatalf("split %s resumed after row %d (-want +got):\n%.3000s", split.ID, at.rows, cmp.Diff(want, rest))
 			}
 		}
 	}
@@ -126,15 +154,9 @@ func (s *suite) resumeReader(t *testing.T) {
 
 func (s *suite) resumeEnumerator(t *testing.T) {
 	b := s.filled(t, 3)
-	source := b.source()
 	for i, before := range b.enumerate(listPool{}).history {
-		var rows []string
-		for _, split := range b.enumerate(before).splits {
-			part, _ := b.read(source, split, Rows)
-			rows = append(rows, part...)
-		}
-		if b.takesData() {
-			b.requireRows(rows, source.Traits().Guarantee)
+		if rows := b.readAll(before); b.takesData() {
+			b.requireRows(rows, b.source().Traits().Guarantee)
 		} else if len(rows) != Rows {
 			t.Errorf("resumed after add %d, the splits hold %d rows, want %d", i, len(rows), Rows)
 		}

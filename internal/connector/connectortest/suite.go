@@ -5,6 +5,8 @@
 //   - a reader resumes from any position, and an enumerator from any state;
 //   - a crash before or after each step of a checkpoint keeps the guarantee.
 //
+// [Stored] holds what a connector stores to fixtures.
+//
 // A connector is held to the guarantee in its traits. A source that is at least once may
 // repeat rows when it resumes, and one that is at most once need not resume at all.
 package connectortest
@@ -16,7 +18,6 @@ import (
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
-	"github.com/google/go-cmp/cmp/cmpopts"
 
 	"github.com/culvert-sync/culvert/internal/connector"
 	"github.com/culvert-sync/culvert/internal/engine"
@@ -41,8 +42,6 @@ type Subject struct {
 	Keyed bool
 	// Retyped lets columns come back in other types, which must convert exactly.
 	Retyped bool
-	// Unordered lets two readings of a split give its rows in different orders.
-	Unordered bool
 }
 
 // Fixture is one place and the way to it.
@@ -79,11 +78,11 @@ func Run(t *testing.T, subject Subject) {
 	s := &suite{Subject: subject, data: subject.data()}
 	fixture := s.New(t, s.data.Table)
 	for _, lanes := range []int{1, 3} {
-		t.Run(fmt.Sprintf("all types arrive with %d lanes", lanes), func(t *testing.T) { s.roundTrip(t, lanes) })
+		parallel(t, fmt.Sprintf("all types arrive with %d lanes", lanes), func(t *testing.T) { s.roundTrip(t, lanes) })
 	}
 	if fixture.Source != "" {
-		t.Run("a reader resumes at any position", s.resumeReader)
-		t.Run("an enumerator resumes from any state", s.resumeEnumerator)
+		parallel(t, "a reader resumes at any position", s.resumeReader)
+		parallel(t, "an enumerator resumes from any state", s.resumeEnumerator)
 		s.atEachStep(t, "the source survives a crash", []engine.Step{engine.AddSplits, engine.Record}, s.crashSource)
 	}
 	if fixture.Sink != "" {
@@ -95,6 +94,13 @@ func Run(t *testing.T, subject Subject) {
 			s.crashSink(t, c, "")
 		})
 	}
+}
+
+func parallel(t *testing.T, name string, test func(*testing.T)) {
+	t.Run(name, func(t *testing.T) {
+		t.Parallel()
+		test(t)
+	})
 }
 
 type suite struct {
@@ -160,25 +166,34 @@ func (s *suite) roundTrip(t *testing.T, lanes int) {
 		}
 		return
 	}
-	b.requireWritten(lanes, connector.ExactlyOnce)
+	if b.Source != "" {
+		b.requireRows(b.readBack(lanes), connector.ExactlyOnce)
+	} else {
+		b.requireWritten(connector.ExactlyOnce)
+	}
 }
 
+// atEachStep runs a test with no crash, and then with one on each side of every step that it took.
 func (s *suite) atEachStep(t *testing.T, name string, steps []engine.Step, test func(*testing.T, *crash)) {
-	for _, step := range steps {
-		for _, when := range []string{"before", "after"} {
-			t.Run(fmt.Sprintf("%s %s %s", name, when, step), func(t *testing.T) {
-				t.Parallel()
-				test(t, &crash{step: step, after: when == "after"})
-			})
+	parallel(t, name, func(t *testing.T) {
+		none := new(crash)
+		if test(t, none); !none.taken[engine.Record] {
+			t.Fatal("the job took no checkpoint")
 		}
-	}
+		for _, step := range steps {
+			if none.taken[step] {
+				parallel(t, fmt.Sprint("before ", step), func(t *testing.T) { test(t, &crash{step: step}) })
+				parallel(t, fmt.Sprint("after ", step), func(t *testing.T) { test(t, &crash{step: step, after: true}) })
+			}
+		}
+	})
 }
 
 func (s *suite) crashSink(t *testing.T, c *crash, env string) {
 	b := s.newBench(t)
 	first, second := b.writing("parallelism = 2\n"+env), b.writing("parallelism = 3\n"+env)
 	result := b.crashAndResume(1, c, first, second)
-	b.requireWritten(1, b.plan(second).Sinks[0].Guarantee)
+	b.requireWritten(b.plan(second).Sinks[0].Guarantee)
 	for _, count := range result.Counts {
 		if count.Side == ledger.Staged || count.Rows != Rows {
 			t.Errorf("the job counts %+v", count)
@@ -200,11 +215,11 @@ func (s *suite) crashSource(t *testing.T, c *crash) {
 }
 
 // requireWritten checks what the sink wrote, as well as the fixture lets us.
-func (b *bench) requireWritten(lanes int, guarantee connector.Guarantee) {
+func (b *bench) requireWritten(guarantee connector.Guarantee) {
 	b.Helper()
 	switch {
 	case b.Source != "":
-		b.requireRows(b.readBack(lanes), guarantee)
+		b.requireRows(b.readAll(listPool{}), guarantee)
 	case b.Received != nil:
 		rows, err := b.collected.spell(b.Received())
 		if err != nil {
@@ -227,7 +242,7 @@ func (b *bench) requireRows(got []string, guarantee connector.Guarantee) {
 	if guarantee == connector.AtMostOnce {
 		sent = slices.DeleteFunc(sent, func(row string) bool { return !slices.Contains(got, row) })
 	}
-	if diff := cmp.Diff(sent, got, cmpopts.EquateEmpty()); diff != "" {
-		b.Errorf("the rows differ, under the guarantee %q (-sent +read):\n%.3000s", guarantee, diff)
+	if !slices.Equal(sent, got) {
+		b.Errorf("the rows differ, under the guarantee %q (-sent +read):\n%.3000s", guarantee, cmp.Diff(sent, got))
 	}
 }

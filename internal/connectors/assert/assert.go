@@ -62,7 +62,7 @@ func (*sink) Traits() connector.SinkTraits {
 }
 
 func (s *sink) Open(context.Context, connector.Lane) (connector.Writer, error) {
-	return &writer{rules: s.rules, bound: map[table.ID]boundTable{}}, nil
+	return &writer{rules: s.rules}, nil
 }
 
 func (s *sink) Verify(_ context.Context, rows map[string]int64) error {
@@ -101,35 +101,33 @@ func (r *rule) checkCount(id string, rows int64) error {
 func asSet(names []string) []string { return slices.Compact(slices.Sorted(slices.Values(names))) }
 
 type writer struct {
-	rules *rules
-	bound map[table.ID]boundTable
+	rules  *rules
+	checks connector.PerTable[[]check]
 }
 
-// boundTable holds the field rules, bound to the columns of one version of a table.
-type boundTable struct {
-	table  *table.Table
-	checks []check
+// bind binds the field rules to the columns of one version of a table.
+func (w *writer) bind(t *table.Table) (all []check, _ error) {
+	for _, r := range w.rules.of(t.ID.String()) {
+		for _, f := range r.fields {
+			checks, err := f.bind(t)
+			if err != nil {
+				return nil, err
+			}
+			all = append(all, checks...)
+		}
+	}
+	return all, nil
 }
 
 func (w *writer) Write(ctx context.Context, b *table.Batch) error {
 	if b.Rows == 0 {
 		return nil
 	}
-	bound := w.bound[b.Table.ID]
-	if bound.table != b.Table {
-		bound = boundTable{table: b.Table}
-		for _, r := range w.rules.of(b.Table.ID.String()) {
-			for _, f := range r.fields {
-				checks, err := f.bind(b.Table)
-				if err != nil {
-					return err
-				}
-				bound.checks = append(bound.checks, checks...)
-			}
-		}
-		w.bound[b.Table.ID] = bound
+	checks, err := w.checks.Get(b.Table, w.bind)
+	if err != nil {
+		return err
 	}
-	for _, c := range bound.checks {
+	for _, c := range checks {
 		if err := c.run(b); err != nil {
 			return err
 		}

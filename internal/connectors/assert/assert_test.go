@@ -74,7 +74,7 @@ func open(t *testing.T, rules string, tables ...*table.Table) connector.Writer {
 }
 
 func failed(err error) bool {
-	return err != nil && diag.From(err, nil).Code == codeAssertionFailed && !diag.IsTransient(err)
+	return err != nil && diag.From(err, nil).Code == diag.Lookup("ASSERTION_FAILED") && !diag.IsTransient(err)
 }
 
 func TestFieldRulesTellGoodValuesFromBad(t *testing.T) {

@@ -14,7 +14,6 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/culvert-sync/culvert/internal/connector"
-	"github.com/culvert-sync/culvert/internal/connector/connectortest"
 	"github.com/culvert-sync/culvert/internal/diag"
 	"github.com/culvert-sync/culvert/internal/table"
 	"github.com/culvert-sync/culvert/internal/table/tabletest"
@@ -171,9 +170,6 @@ func TestAStreamingJobIdlesAfterItsRows(t *testing.T) {
 const specFixture = `{"v":1,"data":{"table":"out","seed":"18446744073709551000","first":10,"rows":3,"now":"2025-03-01T09:05:00+02:00"}}`
 
 func TestStoredStateKeepsOpening(t *testing.T) {
-	connectortest.Stored(t, storedState)
-	connectortest.Stored(t, storedSpec)
-	connectortest.Stored(t, storedPosition)
 	src := plan(t, "schema { fields { n = int, s = string, at = timestamp_tz } }", 1)
 	if splits := enumerate(t, src, &pool{state: []byte(`{"v":1,"data":{"tables":["out"]}}`)}); splits != nil {
 		t.Errorf("added %v again", splits)

@@ -22,7 +22,7 @@ func (a *sftpAccess) declare(s *option.Set) {
 	s.String(&a.KeyFile, "keyfile", "A private key on this machine, to log in with.")
 	s.String(&a.Passphrase, "keyfile_passphrase", "What unlocks that key.").Secret()
 	s.Strings(&a.Fingerprints, "host_key_fingerprint", "The server's key, as `SHA256:...`. Give several while it is being replaced.")
-	s.String(&a.KnownHosts, "known_hosts", "A file of known servers, used without `host_key_fingerprint`. By default `~/.ssh/known_hosts` and `/etc/ssh/ssh_known_hosts`.")
+	s.String(&a.KnownHosts, "known_hosts_file", "A file of known servers, used without `host_key_fingerprint`. By default `~/.ssh/known_hosts` and `/etc/ssh/ssh_known_hosts`.")
 }
 
 func (*sftpAccess) required() []string { return []string{"host", "user"} }
@@ -47,7 +47,7 @@ func (a *sftpAccess) open(s *option.Set, env connector.Env) store.Store {
 				Fix("write it as `ssh-keygen -l` shows it, starting with SHA256:"))
 		}
 	}
-	for name, file := range map[string]string{"keyfile": a.KeyFile, "known_hosts": a.KnownHosts} {
+	for name, file := range map[string]string{"keyfile": a.KeyFile, "known_hosts_file": a.KnownHosts} {
 		if err := env.Confine.Check(file); file != "" && err != nil {
 			report(name, diag.From(err, diag.Confined))
 		}

@@ -45,11 +45,7 @@ func (r *reader) Read(ctx context.Context, split connector.Split, send connector
 	if err != nil {
 		return err
 	}
-	decoder, err := (&message.Options{Format: message.JSON}).NewDecoder(r.table)
-	if err != nil {
-		return err
-	}
-	r.batch, r.send = connector.NewBatcher(r.env, r.table, decoder), send
+	r.batch, r.send = connector.NewBatcher(r.env, r.table, message.NewJSONDecoder(r.table)), send
 	r.own, r.ownWhole = map[string][]byte{}, !at.Own
 	if r.pages() {
 		err = r.walk(ctx, at.After)
@@ -234,7 +230,7 @@ func (r *reader) add(record []byte) error {
 		}
 	}
 	r.rows, r.deep = r.rows+1, r.deep || len(r.here) > 1
-	if !r.reshape && r.keyField == "" {
+	if !r.reshape && r.keyColumn == "" {
 		r.batch.Add(record, r.where)
 		return nil
 	}
@@ -248,8 +244,8 @@ func (r *reader) add(record []byte) error {
 	if len(path) == 0 {
 		path = r.path
 	}
-	if r.keyField != "" && len(path) > 0 {
-		r.escaped = jsonl.AppendString(r.escaped[:0], []byte(r.keyField))
+	if r.keyColumn != "" && len(path) > 0 {
+		r.escaped = jsonl.AppendString(r.escaped[:0], []byte(r.keyColumn))
 		r.record = jsonl.AppendString(appendKey(r.record, r.escaped), []byte(path[len(path)-1]))
 	}
 	r.record = append(r.record, '}')

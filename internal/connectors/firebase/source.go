@@ -29,9 +29,9 @@ func Source() connector.SourcePlugin {
 
 type sourceConfig struct {
 	access
-	schema   *schema.Config
-	keyField string
-	pageSize int
+	schema    *schema.Config
+	keyColumn string
+	pageSize  int
 	// filter chooses among the node's children, and extra goes with every request.
 	filter, extra url.Values
 }
@@ -40,7 +40,7 @@ func (c *sourceConfig) Declare(s *option.Set) {
 	c.declareNode(s, "The node to read, such as `shop/orders`.")
 	option.Object(s, &c.schema, "schema", "The columns. An object that has one of them as a key is a row.").Required()
 	s.Func("query_params", "map", "Query parameters. `orderBy`, `equalTo`, `startAt`, `endAt`, `limitToFirst` and `limitToLast` choose among the node's children.", c.decodeQuery)
-	s.String(&c.keyField, "key_field", "A column of the schema that gets each record's own key.")
+	s.String(&c.keyColumn, "key_column", "A column of the schema that gets each record's own key.")
 	s.Int(&c.pageSize, "page_size", "The most children asked for in one request. Fewer are, while they are large.").Default("1000").Min(1).Max(1e6)
 	c.declareLogin(s)
 }
@@ -107,15 +107,15 @@ type source struct {
 func (c *sourceConfig) Plan(_ context.Context, env connector.SourceEnv) (connector.Source, error) {
 	s := &source{sourceConfig: c, db: c.open(env.Env), table: c.schema.Table(env.DefaultID, "Firebase"), columns: map[string]table.Type{}}
 	for _, column := range s.table.Columns {
-		if column.Name != c.keyField {
+		if column.Name != c.keyColumn {
 			s.columns[column.Name], s.reshape = column.Type, s.reshape || column.Type.Kind.Nested()
 		}
 	}
 	if len(s.columns) == 0 {
 		c.set.Report("schema", diag.BadSchema.Errorf("the schema has no column by which to know a record").Fix("list the records' keys in fields"))
 	}
-	if c.keyField != "" && s.table.Index(c.keyField) < 0 {
-		c.set.Report("key_field", diag.BadOption.Errorf("key_field: the schema has no column %q", c.keyField).Suggest(c.keyField, s.table.Names()))
+	if c.keyColumn != "" && s.table.Index(c.keyColumn) < 0 {
+		c.set.Report("key_column", diag.BadOption.Errorf("key_column: the schema has no column %q", c.keyColumn).Suggest(c.keyColumn, s.table.Names()))
 	}
 	for name := range c.extra {
 		s.db.client.ConcealNamed(name, c.extra.Get(name))

@@ -72,7 +72,7 @@ func TestRecordsAreFoundInEachShapeOfTree(t *testing.T) {
 		"one record":     {node: `{"n": 1, "other": "x"}`, want: nRows(1, 1)},
 		"nothing":        {node: `null`, says: "holds no records"},
 		"other keys":     {node: `{"a": {"N": 1}, "b": {"n": 1}}`, want: nRows(1, 1), says: `/node/a/N", were passed over`},
-		"with their key": {node: `{"a b": {"n": 1, "k": "no"}, "c": {"k": "no"}}`, options: "key_field = k, schema { fields { k = string } }", want: `{"k":"a b","n":1}`},
+		"with their key": {node: `{"a b": {"n": 1, "k": "no"}, "c": {"k": "no"}}`, options: "key_column = k, schema { fields { k = string } }", want: `{"k":"a b","n":1}`},
 		"arrays and maps": {
 			node: `{"a": {"n": 1, "list": [null, null, null, 4], "map": {"0": "x", "1": "y"}}}`, want: `{"list":[null,null,null,4],"map":{"0":"x","1":"y"},"n":1}`,
 			options: `schema { fields { list = "array<int>", map = "map<string, string>" } }`,

@@ -112,9 +112,7 @@ func (r *reader) Read(ctx context.Context, split connector.Split, send connector
 	}
 	decoder := message.NewContentDecoder()
 	if r.schema != nil {
-		if decoder, err = (&message.Options{Format: message.JSON}).NewDecoder(r.table); err != nil {
-			return err
-		}
+		decoder = message.NewJSONDecoder(r.table)
 	}
 	r.batch, r.send = connector.NewBatcher(r.env, r.table, decoder), send
 	r.warned = map[*diag.Code]bool{}

@@ -20,7 +20,7 @@ import (
 // is empty without paging, and before the first cursor.
 func (c *sourceConfig) request(page string) (r httpclient.Request, err error) {
 	f := c.filler(page)
-	r = httpclient.Request{Method: c.method, Limit: c.maxResponse << 20}
+	r = httpclient.Request{Method: c.method, Limit: c.maxResponse}
 	if r.URL, err = httpclient.ParseURL(f.text(c.address, httpclient.Escape)); err != nil {
 		return r, err
 	}

@@ -23,7 +23,7 @@ type sourceConfig struct {
 	jsonFields                []option.Entry
 	padFields, multiLines     bool
 	pollInterval              time.Duration
-	maxResponse               int // MiB
+	maxResponse               int
 }
 
 func (c *sourceConfig) Declare(s *option.Set) {
@@ -45,7 +45,7 @@ func (c *sourceConfig) Declare(s *option.Set) {
 	s.Bool(&c.padFields, "json_filed_missed_return_null", "Where the paths of `json_field` run over lists of different lengths, ends the shorter with nulls.").Default("false")
 	s.Bool(&c.multiLines, "enable_multi_lines", "Reads each line of an answer as an answer, as for JSON lines.").Default("false")
 	s.Duration(&c.pollInterval, time.Millisecond, "poll_interval_millis", "In a streaming job, the pause before all is read again.").Alias("poll_interval_ms").Default("0").Min(0)
-	s.Int(&c.maxResponse, "max_response_mb", "The largest answer that is read, in MiB once decompressed.").Default("256").Min(1).Max(2000)
+	s.Int(&c.maxResponse, "max_response_bytes", "The largest answer that is read, once decompressed.").Default("268435456").Min(1).Max(2000 << 20)
 	c.declareAccess(s)
 	s.Check(c.check)
 }

@@ -136,7 +136,7 @@ func TestRowsAreFoundInEachShapeOfAnswer(t *testing.T) {
 		"a cut answer":     {answer: `[{"n": 1}, {"n`, options: ns, fails: "BAD_RESPONSE"},
 		"a bad value":      {answer: `[{"n": 1}, {"n": "x"}]`, options: ns, fails: "row 2"},
 		"a broken line":    {answer: "{\"n\": 1}\n{\"n", options: ns + "enable_multi_lines = true", fails: "row 2"},
-		"a huge answer":    {answer: strings.Repeat("x", 1<<20+1), options: "max_response_mb = 1", fails: "RESPONSE_TOO_LARGE"},
+		"a huge answer":    {answer: strings.Repeat("x", 1<<20+1), options: "max_response_bytes = 1048576", fails: "RESPONSE_TOO_LARGE"},
 		"a schema alone":   {answer: `{"n": 1}`, options: "schema { fields { n = int } }", want: `{"n":1}`},
 		"a schema as text": {options: "format = text, schema { fields { n = int } }", fails: "format = json"},
 		"binary":           {options: "format = binary", fails: "not supported yet"},

@@ -51,7 +51,7 @@ func (w *writer) queueOf(t *table.Table) (_ *queue, err error) {
 	q := w.queues[i]
 	if q.table != t {
 		q.table = t
-		q.encoder, err = (&message.Options{Format: message.JSON}).NewEncoder(t, nil)
+		q.encoder, err = message.NewJSONEncoder(t)
 	}
 	return q, err
 }

@@ -34,7 +34,7 @@ type writer struct {
 	life context.Context
 	fail context.CancelCauseFunc
 
-	layouts map[table.ID]*layout
+	layouts connector.PerTable[*layout]
 	targets map[string]*target
 	// batchLimits has each target's limit, for the client's goroutines.
 	batchLimits sync.Map
@@ -53,7 +53,7 @@ type target struct {
 const targetLife = 5 * time.Minute
 
 func (s *sink) Open(ctx context.Context, lane connector.Lane) (connector.Writer, error) {
-	w := &writer{sink: s, lane: lane, layouts: map[table.ID]*layout{}, targets: map[string]*target{}}
+	w := &writer{sink: s, lane: lane, targets: map[string]*target{}}
 	options := append(s.producerOptions(), kgo.RecordPartitioner(partitioner{}), kgo.ProducerBatchMaxBytesFn(w.batchLimit))
 	transactional := s.semantics == exactlyOnce && lane.Transaction
 	if transactional {
@@ -102,15 +102,11 @@ func (w *writer) target(ctx context.Context, name string) (*target, error) {
 	return t, nil
 }
 
-func (w *writer) layout(t *table.Table) (*layout, error) {
-	if l := w.layouts[t.ID]; l != nil && l.table == t {
-		return l, nil
-	}
+func (w *writer) bind(t *table.Table) (*layout, error) {
 	l, problem := newLayout(w.configs[t.ID], t)
 	if problem != nil {
 		return nil, problem.err
 	}
-	w.layouts[t.ID] = l
 	return l, nil
 }
 
@@ -131,7 +127,7 @@ func (w *writer) delivered(r *kgo.Record, err error) {
 }
 
 func (w *writer) Write(ctx context.Context, b *table.Batch) error {
-	l, err := w.layout(b.Table)
+	l, err := w.layouts.Get(b.Table, w.bind)
 	if err != nil {
 		return err
 	}

@@ -117,7 +117,7 @@ func (s *sink) Probe(ctx context.Context) error {
 }
 
 func (s *sink) Open(_ context.Context, lane connector.Lane) (_ connector.Writer, err error) {
-	w := &writer{sink: s, lane: lane, bound: map[table.ID]*binding{}}
+	w := &writer{sink: s, lane: lane}
 	if s.numbers {
 		w.ids, err = newIDs(s.index, lane)
 	}

@@ -32,7 +32,7 @@ type writer struct {
 	*sink
 	lane  connector.Lane
 	link  *link // nil until the first row, so that recovery needs no server
-	bound map[table.ID]*binding
+	bound connector.PerTable[*binding]
 	ids   *ids // nil if messages get none
 
 	// flights is a ring of what has not been acknowledged.
@@ -55,12 +55,9 @@ func (w *writer) Write(ctx context.Context, b *table.Batch) (err error) {
 			return err
 		}
 	}
-	rows := w.bound[b.Table.ID]
-	if rows == nil || rows.table != b.Table {
-		if rows, err = w.configs[b.Table.ID].bind(b.Table); err != nil {
-			return err
-		}
-		w.bound[b.Table.ID] = rows
+	rows, err := w.bound.Get(b.Table, w.configs[b.Table.ID].bind)
+	if err != nil {
+		return err
 	}
 	name, number := b.Table.ID.String(), uint64(0)
 	if w.ids != nil {

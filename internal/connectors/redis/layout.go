@@ -19,7 +19,6 @@ type spelling func(dst []byte, b *table.Batch, row int) ([]byte, error)
 // layout turns the rows of one version of a table into commands.
 type layout struct {
 	*target
-	table             *table.Table
 	key, field, value spelling
 	columns           []hashColumn // of a hash with a field for each column
 	seconds           []byte       // nil without an expiry
@@ -37,7 +36,7 @@ type hashColumn struct {
 type place struct{ key, inner []byte }
 
 func (t *target) bind(to *table.Table) (_ *layout, err error) {
-	l := &layout{target: t, table: to}
+	l := &layout{target: t}
 	if t.expire > 0 {
 		l.seconds = strconv.AppendInt(nil, t.expire, 10)
 	}

@@ -20,7 +20,7 @@ const keepAlive = 20 * time.Second
 type writer struct {
 	sink    *sink
 	lane    connector.Lane
-	layouts map[table.ID]*layout
+	layouts connector.PerTable[*layout]
 	stage   *stage // nil if rows go straight to their keys
 
 	rows, expiries pipeline
@@ -34,7 +34,7 @@ type writer struct {
 
 func newWriter(s *sink, lane connector.Lane, session *session) *writer {
 	ctx, stop := context.WithCancel(context.Background())
-	w := &writer{sink: s, lane: lane, session: session, stop: stop, layouts: map[table.ID]*layout{}, rejected: map[int]bool{}}
+	w := &writer{sink: s, lane: lane, session: session, stop: stop, rejected: map[int]bool{}}
 	// A link that fails a ping fails the next write too.
 	w.pings.Go(func() { _ = diag.Guard(func() error { return w.ping(ctx) }) })
 	return w
@@ -54,12 +54,8 @@ func (w *writer) ping(ctx context.Context) (err error) {
 	return err
 }
 
-func (w *writer) layoutOf(t *table.Table) (l *layout, err error) {
-	if l = w.layouts[t.ID]; l == nil || l.table != t {
-		l, err = w.sink.targets[t.ID].bind(t)
-		w.layouts[t.ID] = l
-	}
-	return l, err
+func (w *writer) layoutOf(t *table.Table) (*layout, error) {
+	return w.layouts.Get(t, w.sink.targets[t.ID].bind)
 }
 
 func (w *writer) Write(ctx context.Context, b *table.Batch) error {

@@ -52,7 +52,7 @@ func (s *sink) Open(_ context.Context, lane connector.Lane) (connector.Writer, e
 	if s.retries < 0 {
 		policy.Attempts = retry.Endless
 	}
-	return &writer{sink: s, lane: lane, policy: policy, encoders: map[table.ID]encoder{}}, nil
+	return &writer{sink: s, lane: lane, policy: policy}, nil
 }
 
 // mostUnconfirmed is how many bytes a writer sends before it waits for them to arrive.
@@ -64,27 +64,17 @@ type writer struct {
 	*sink
 	lane     connector.Lane
 	policy   retry.Policy
-	encoders map[table.ID]encoder
+	encoders connector.PerTable[*message.Encoder]
 
 	conn        *connection // nil if there is none
 	unconfirmed []byte      // whole rows
 	sent        int         // of those bytes, on this connection
 }
 
-type encoder struct {
-	*message.Encoder
-	table *table.Table
-}
-
-func (w *writer) Write(ctx context.Context, b *table.Batch) (err error) {
-	e := w.encoders[b.Table.ID]
-	if e.table != b.Table {
-		options := message.Options{Format: message.JSON}
-		if e.Encoder, err = options.NewEncoder(b.Table, nil); err != nil {
-			return err
-		}
-		e.table = b.Table
-		w.encoders[b.Table.ID] = e
+func (w *writer) Write(ctx context.Context, b *table.Batch) error {
+	e, err := w.encoders.Get(b.Table, message.NewJSONEncoder)
+	if err != nil {
+		return err
 	}
 	if w.conn != nil {
 		if arrived, err := w.conn.arrived(); arrived && err == nil {

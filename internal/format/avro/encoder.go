@@ -170,10 +170,10 @@ func (e *Encoder) ticks(t table.Type) scalar.Formatter {
 		switch {
 		case nanos%tick != 0:
 			e.err = diag.UnwritableValue.Errorf("%s has a finer fraction than its Avro type, which counts in %s", scalar.AppendText(nil, t, a, i), time.Duration(tick)).
-				Fix("set avro_time_unit to micros or nanos here and in what reads the messages, or cut the value in a transform")
+				Fix("set avro_timestamp_unit to micros or nanos here and in what reads the messages, or cut the value in a transform")
 		case max(seconds, -seconds) >= math.MaxInt64/perSecond:
 			e.err = diag.UnwritableValue.Errorf("%s is out of range for its Avro type, which counts in %s", scalar.AppendText(nil, t, a, i), time.Duration(tick)).
-				Fix("write json, or set a coarser avro_time_unit")
+				Fix("write json, or set a coarser avro_timestamp_unit")
 		}
 		return binary.AppendVarint(dst, seconds*perSecond+nanos/tick)
 	}

@@ -30,11 +30,10 @@ type rowDecoder interface {
 // the table do not suit the format, so call it once while planning too.
 func (o *Options) NewDecoder(t *table.Table) (*Decoder, error) {
 	var rows rowDecoder
-	var fix string
 	var err error
 	switch o.Format {
 	case JSON:
-		rows, fix = jsonl.NewDecoder(t, o.Formats), "each message must be one JSON object, or one array of a row's values; check format"
+		return newJSONDecoder(t, o.Formats), nil
 	case Text:
 		rows, err = newTextDecoder(o, t)
 	case Avro:
@@ -51,7 +50,14 @@ func (o *Options) NewDecoder(t *table.Table) (*Decoder, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Decoder{rows: rows, fix: fix}, nil
+	return &Decoder{rows: rows}, nil
+}
+
+// NewJSONDecoder is [Options.NewDecoder] for a connector whose messages are always JSON.
+func NewJSONDecoder(t *table.Table) *Decoder { return newJSONDecoder(t, scalar.Formats{}) }
+
+func newJSONDecoder(t *table.Table, formats scalar.Formats) *Decoder {
+	return &Decoder{rows: jsonl.NewDecoder(t, formats), fix: "each message must be one JSON object, or one array of a row's values; check format"}
 }
 
 // NewContentDecoder returns a decoder that gives each message's text as a row of [ContentTable].

@@ -25,6 +25,11 @@ func (o *Options) NewEncoder(t *table.Table, columns []int) (*Encoder, error) {
 	return o.newEncoder(t, columns, false)
 }
 
+// NewJSONEncoder is [Options.NewEncoder] for a connector that always writes whole rows as JSON.
+func NewJSONEncoder(t *table.Table) (*Encoder, error) {
+	return (&Options{Format: JSON}).NewEncoder(t, nil)
+}
+
 // NewKeyEncoder is [Options.NewEncoder] for a message's key. Equal columns give equal
 // bytes, whatever the row's kind and time. [CompatibleDebeziumJSON] ignores columns.
 func (o *Options) NewKeyEncoder(t *table.Table, columns []int) (*Encoder, error) {

@@ -100,7 +100,7 @@ func (o *Options) declare(s *option.Set, formats []Format) *option.Option {
 		s.String(&o.FieldDelimiter, "field_delimiter", "For `text`: what stands between fields.").Default(",")
 	}
 	if slices.Contains(formats, Avro) {
-		option.Enum(s, &o.AvroUnit, "avro_time_unit", "For `avro`: what timestamps count. Writer and reader must agree.", avro.Millis, avro.Micros, avro.Nanos).
+		option.Enum(s, &o.AvroUnit, "avro_timestamp_unit", "For `avro`: what timestamps count. Writer and reader must agree.", avro.Millis, avro.Micros, avro.Nanos).
 			Default(string(avro.Millis))
 	}
 	return format

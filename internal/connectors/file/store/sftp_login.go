@@ -139,7 +139,7 @@ func (l *Login) distrust(u untrusted) error {
 		}
 	}
 	return diag.HostKeyUntrusted.Errorf("%s shows the %s key %s, and %s", l.address(), u.key.Type(), fingerprint, why).
-		Fix("if the server's owner confirms that key, set host_key_fingerprint = %q, or name a file that has it in known_hosts", fingerprint)
+		Fix("if the server's owner confirms that key, set host_key_fingerprint = %q, or name a file that has it in known_hosts_file", fingerprint)
 }
 
 func (l *Login) hostCheck() (ssh.HostKeyCallback, error) {
@@ -168,7 +168,7 @@ func (l *Login) hostCheck() (ssh.HostKeyCallback, error) {
 	}
 	check, err := knownhosts.New(files...)
 	if err != nil {
-		return nil, diag.BadOption.Errorf("known_hosts: %s", err.Error()).Fix("mend the file, or set host_key_fingerprint")
+		return nil, diag.BadOption.Errorf("known_hosts_file: %s", err.Error()).Fix("mend the file, or set host_key_fingerprint")
 	}
 	return check, nil
 }
