@@ -115,6 +115,11 @@ type Pool interface {
 	Generation() int64
 	// Find returns a split at its settled position, or nil.
 	Find(ctx context.Context, id string) (*Split, error)
+	// IDs returns the ids of all the splits, in the order added.
+	IDs(ctx context.Context) ([]string, error)
+	// Remove durably deletes bounded splits that have nothing left to read, so that a
+	// source which never ends keeps the ledger small. Their ids are not to be used again.
+	Remove(ctx context.Context, ids ...string) error
 	// Amend durably stores the state, with a new Spec and Position for an unbounded
 	// split. Only a source that is [SourceTraits.Staged] may.
 	Amend(ctx context.Context, state []byte, split Split) error

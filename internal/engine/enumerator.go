@@ -51,6 +51,10 @@ func (p *pool) Find(ctx context.Context, id string) (*connector.Split, error) {
 	return p.entry.Find(ctx, id)
 }
 
+func (p *pool) IDs(ctx context.Context) ([]string, error) { return p.entry.IDs(ctx) }
+
+func (p *pool) Remove(ctx context.Context, ids ...string) error { return p.entry.Remove(ctx, ids) }
+
 func (p *pool) Amend(ctx context.Context, state []byte, split connector.Split) error {
 	return p.engine.step(ctx, Point{Step: AddSplits}, func() error { return p.entry.Amend(ctx, state, split) })
 }

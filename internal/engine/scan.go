@@ -4,6 +4,7 @@ import (
 	"context"
 	"log/slog"
 	"math"
+	"slices"
 
 	"golang.org/x/sync/errgroup"
 
@@ -130,6 +131,21 @@ func (p *handPool) Drain(ctx context.Context) (bounded []connector.Split, err er
 
 func (p *handPool) Find(_ context.Context, id string) (*connector.Split, error) {
 	return p.known[id], nil
+}
+
+func (p *handPool) IDs(context.Context) (ids []string, _ error) {
+	for _, split := range p.added {
+		ids = append(ids, split.ID)
+	}
+	return ids, nil
+}
+
+func (p *handPool) Remove(_ context.Context, ids ...string) error {
+	for _, id := range ids {
+		delete(p.known, id)
+	}
+	p.added = slices.DeleteFunc(p.added, func(split *connector.Split) bool { return p.known[split.ID] == nil })
+	return nil
 }
 
 func (p *handPool) Amend(_ context.Context, state []byte, split connector.Split) error {

@@ -80,6 +80,24 @@ func (e *Enumerator) Find(ctx context.Context, id string) (split *connector.Spli
 	return split, err
 }
 
+// IDs returns the ids of the splits, in the order added.
+func (e *Enumerator) IDs(ctx context.Context) (ids []string, err error) {
+	err = e.run.ledger.read(ctx, func(tx *tx) error {
+		ids = collect(tx, single[string], `SELECT id FROM splits WHERE job = $1 AND source = $2 ORDER BY seq`, e.run.Job, e.source)
+		return nil
+	})
+	return ids, err
+}
+
+// Remove deletes bounded splits. A lane that has one may still settle it, to no effect.
+func (e *Enumerator) Remove(ctx context.Context, ids []string) error {
+	return e.write(ctx, func(tx *tx, _ int64) {
+		for _, id := range ids {
+			tx.exec(`DELETE FROM splits WHERE job = $1 AND source = $2 AND id = $3 AND NOT unbounded`, e.run.Job, e.source, id)
+		}
+	})
+}
+
 // Amend stores the state, with a new spec and position for an unbounded split.
 // No lane may have claimed it in this generation.
 func (e *Enumerator) Amend(ctx context.Context, state []byte, split connector.Split) error {

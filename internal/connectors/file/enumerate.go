@@ -30,8 +30,6 @@ type enumeration struct {
 	Splits int       `json:"splits"` // how many were added
 	Uncut  []uncut   `json:"uncut,omitempty"`
 	Cut    int64     `json:"cut,omitempty"` // how many bytes are in parts
-	// Histories are those of the watched tables whose files are taken away.
-	Histories map[string]history `json:"histories,omitempty"`
 }
 
 // uncut is what remains to be cut of a large file.
@@ -73,7 +71,11 @@ func (s *source) Enumerate(ctx context.Context, pool connector.Pool) error {
 	if err := e.add(ctx); err != nil || !s.watches() {
 		return err
 	}
-	return e.newWatcher().watch(ctx)
+	w, err := e.newWatcher(ctx)
+	if err != nil {
+		return err
+	}
+	return w.watch(ctx)
 }
 
 func (e *enumerator) add(ctx context.Context) error {

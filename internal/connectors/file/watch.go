@@ -18,13 +18,13 @@ import (
 // watcher finds the new files of the tables that are watched.
 //
 // The splits in the ledger are its only memory: each file is stored once, in the split
-// that reads it, and a watcher that starts goes through those of its [history]. No file is
-// too old to be new.
+// that reads it, and a watcher that starts goes through them all. No file is too old to be
+// new. A split is removed once its files are all taken away or read again, so their like is new.
 type watcher struct {
 	*enumerator
 	folders   map[string]*folder // by table
-	followed  int                // how many splits it has looked up
-	unsettled []int              // those of them to look up again
+	followed  int                // the splits before this one have been looked up, but for
+	unsettled []int              // these
 }
 
 // watchedSpec is a split of a watched table.
@@ -34,19 +34,22 @@ type watchedSpec struct {
 	Unread []listed `json:"unread,omitempty"`
 }
 
-func (e *enumerator) newWatcher() *watcher {
+func (e *enumerator) newWatcher(ctx context.Context) (*watcher, error) {
 	w := &watcher{enumerator: e, folders: map[string]*folder{}, followed: e.state.Splits}
 	for _, in := range e.inputs {
-		if in.watch == nil {
-			continue
+		if in.watch != nil {
+			w.folders[in.id.Table] = &folder{input: in, log: e.log, memory: newMemory(), reading: map[rawPath]bool{}}
 		}
-		w.folders[in.id.Table] = &folder{input: in, log: e.log, memory: memory{map[pathKey]knownFile{}, map[int]int{}}, reading: map[rawPath]bool{}}
-		h := e.state.Histories[in.id.Table]
-		w.followed, w.unsettled = min(w.followed, h.From), append(w.unsettled, h.Kept...)
 	}
-	slices.Sort(w.unsettled)
-	w.unsettled = slices.DeleteFunc(slices.Compact(w.unsettled), func(id int) bool { return id >= w.followed })
-	return w
+	ids, err := e.pool.IDs(ctx)
+	for _, id := range ids {
+		number, err := strconv.Atoi(id)
+		if err != nil {
+			return nil, storedState.Damaged()
+		}
+		w.unsettled = append(w.unsettled, number)
+	}
+	return w, err
 }
 
 // watch returns only with an error.
@@ -79,6 +82,11 @@ func (w *watcher) round(ctx context.Context) (time.Duration, error) {
 				return 0, err
 			}
 		}
+		if spent := f.takeSpent(); spent != nil {
+			if err := w.pool.Remove(ctx, spent...); err != nil {
+				return 0, err
+			}
+		}
 		wait = min(wait, time.Until(f.due))
 	}
 	return wait, w.add(ctx)
@@ -108,22 +116,22 @@ func (w *watcher) follow(ctx context.Context) error {
 			return err
 		}
 		f := w.folders[spec.Input.Table]
-		if f == nil || !w.state.Histories[spec.Input.Table].has(id) {
+		if f == nil {
 			continue
 		}
-		// A part is from before the table was watched, and says nothing of the whole file.
-		settled := at.File >= len(spec.Files) || spec.Part != nil
-		if !settled {
+		if at.File < len(spec.Files) {
 			w.unsettled = append(w.unsettled, id)
+			for _, file := range spec.Files {
+				f.reading[file.Path] = true
+			}
+			continue
 		}
+		f.doubtful[id] = true
 		for _, file := range spec.Unread {
 			f.remember(file, false, id)
 		}
 		for i, file := range spec.Files {
-			if !settled {
-				f.reading[file.Path] = true
-				continue
-			}
+			// A part is from before the table was watched, and says nothing of the whole file.
 			if delete(f.reading, file.Path); !slices.Contains(at.Passed, i) {
 				f.remember(file, spec.Part == nil, id)
 			}
@@ -141,7 +149,7 @@ func (w *watcher) scan(ctx context.Context, f *folder) error {
 		ready, copied, err = f.listing.uncopied(ctx, ready)
 	}
 	if err == nil {
-		err = w.tidy(ctx, f, done)
+		err = f.tidy(ctx, done)
 	}
 	f.schedule(time.Now(), err == nil)
 	switch {
@@ -165,17 +173,6 @@ func (w *watcher) scan(ctx context.Context, f *folder) error {
 	total := costOf(ready)
 	w.pack(f.input, ready, total, total)
 	return nil
-}
-
-func (w *watcher) tidy(ctx context.Context, f *folder, done []listed) error {
-	forgot, err := f.tidy(ctx, done)
-	if forgot {
-		if w.state.Histories == nil {
-			w.state.Histories = map[string]history{}
-		}
-		w.state.Histories[f.id.Table], w.changed = f.history(w.followed, w.unsettled), true
-	}
-	return err
 }
 
 // passOver notes the files that a table holds at its start, if it is to read only later ones.

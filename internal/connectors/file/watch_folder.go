@@ -129,9 +129,9 @@ func unfinished(name, wantedEnding string) bool {
 }
 
 // tidy takes away files whose rows are committed, and forgets them.
-func (f *folder) tidy(ctx context.Context, files []listed) (forgot bool, err error) {
+func (f *folder) tidy(ctx context.Context, files []listed) error {
 	taken := make([]bool, len(files))
-	err = eachOf(f.store, len(files), func(i int) error {
+	err := eachOf(f.store, len(files), func(i int) error {
 		from := string(files[i].Path)
 		entry, err := f.store.Stat(ctx, from)
 		switch {
@@ -156,14 +156,14 @@ func (f *folder) tidy(ctx context.Context, files []listed) (forgot bool, err err
 		}
 	}
 	if err := syncAll(ctx, f.store, dirs); err != nil {
-		return false, storeError(err)
+		return storeError(err)
 	}
 	for i, file := range files {
 		if taken[i] {
 			f.forget(file)
 		}
 	}
-	return len(dirs) > 0, storeError(err)
+	return storeError(err)
 }
 
 // backUp replaces no earlier file of the same name.

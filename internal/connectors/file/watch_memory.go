@@ -3,17 +3,19 @@ package file
 import (
 	"crypto/sha256"
 	"hash/maphash"
-	"maps"
-	"slices"
+	"strconv"
 )
-
-// maxKept bounds a [history], which is stored whenever a split is added.
-const maxKept = 1000
 
 // memory is the files that a watcher knows in one folder.
 type memory struct {
 	known map[pathKey]knownFile
 	tells map[int]int // of how many of them each split does
+	// doubtful are the splits that are read, and may tell of none by now.
+	doubtful map[int]bool
+}
+
+func newMemory() memory {
+	return memory{known: map[pathKey]knownFile{}, tells: map[int]int{}, doubtful: map[int]bool{}}
 }
 
 // pathKey and knownFile are digests, since a job may live to see millions of files.
@@ -39,9 +41,8 @@ func digestOf(f listed) (pathKey, uint64) {
 func (m *memory) remember(file listed, read bool, split int) {
 	m.forget(file)
 	key, stamp := digestOf(file)
-	if m.known[key] = (knownFile{stamp, int32(split), read}); split != noSplit {
-		m.tells[split]++
-	}
+	m.known[key] = knownFile{stamp, int32(split), read}
+	m.tells[split]++
 }
 
 // skip notes a file that is not to be read as it now is. That is not stored: the next
@@ -62,28 +63,19 @@ func (m *memory) forget(file listed) {
 		return
 	}
 	split := int(before.split)
-	if m.tells[split]--; m.tells[split] <= 0 {
+	if m.tells[split]--; m.tells[split] == 0 && split != noSplit {
 		delete(m.tells, split)
+		m.doubtful[split] = true
 	}
 }
 
-// history says which splits a watcher must go through when it starts. It leaves out
-// those whose files the job has taken away, so that their like is new again.
-type history struct {
-	From int   `json:"from"`           // all from here on
-	Kept []int `json:"kept,omitempty"` // and these before it, in order
-}
-
-func (h history) has(split int) bool {
-	_, kept := slices.BinarySearch(h.Kept, split)
-	return kept || split >= h.From
-}
-
-// history sums up the splits before followed, of which some are not read to their end.
-func (m *memory) history(followed int, unsettled []int) history {
-	kept := slices.AppendSeq(slices.Clone(unsettled), maps.Keys(m.tells))
-	if slices.Sort(kept); len(kept) > maxKept {
-		return history{From: kept[maxKept], Kept: kept[:maxKept]}
+// takeSpent returns the splits that have come to tell of no file.
+func (m *memory) takeSpent() (ids []string) {
+	for split := range m.doubtful {
+		if m.tells[split] == 0 {
+			ids = append(ids, strconv.Itoa(split))
+		}
 	}
-	return history{From: followed, Kept: kept}
+	clear(m.doubtful)
+	return ids
 }

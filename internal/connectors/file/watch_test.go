@@ -26,11 +26,11 @@ type lookout struct {
 	watcher *watcher
 	settled int // splits
 	written int // bytes
-	found   int // splits
+	removed map[string]bool
 }
 
 func newLookout(t *testing.T, options string, files ...string) *lookout {
-	l := &lookout{rig: newRig(t), block: `path = "@/in", discovery_mode = continuous, file_quiet_time = 0S, file_format_type = text` + "\n" + options}
+	l := &lookout{rig: newRig(t), removed: map[string]bool{}, block: `path = "@/in", discovery_mode = continuous, file_quiet_time = 0S, file_format_type = text` + "\n" + options}
 	must(t, os.Mkdir(l.path("in"), 0o777))
 	l.put(files...)
 	return l.restart()
@@ -45,9 +45,33 @@ func (l *lookout) Add(ctx context.Context, state []byte, splits ...connector.Spl
 }
 
 func (l *lookout) Find(_ context.Context, id string) (*connector.Split, error) {
-	l.found++
 	i, err := strconv.Atoi(id)
+	if l.removed[id] {
+		return nil, err
+	}
 	return &l.pool.splits[i], err
+}
+
+func (l *lookout) IDs(context.Context) (ids []string, _ error) {
+	for _, s := range l.pool.splits {
+		if !l.removed[s.ID] {
+			ids = append(ids, s.ID)
+		}
+	}
+	return ids, nil
+}
+
+func (l *lookout) Remove(_ context.Context, ids ...string) error {
+	for _, id := range ids {
+		l.removed[id] = true
+	}
+	return nil
+}
+
+func (l *lookout) keeps(want ...string) {
+	l.Helper()
+	ids, _ := l.IDs(l.Context())
+	equal(l, ids, want)
 }
 
 func (l *lookout) restart() *lookout {
@@ -57,7 +81,8 @@ func (l *lookout) restart() *lookout {
 	must(l, err)
 	e := &enumerator{source: l.source, pool: l, state: state}
 	must(l, errors.Join(e.listNew(l.Context()), e.add(l.Context())))
-	l.watcher = e.newWatcher()
+	l.watcher, err = e.newWatcher(l.Context())
+	must(l, err)
 	return l
 }
 
@@ -77,6 +102,9 @@ func (l *lookout) reads(want ...string) {
 	var got []string
 	for ; l.settled < len(l.pool.splits); l.settled++ {
 		split := &l.pool.splits[l.settled]
+		if l.removed[split.ID] {
+			continue
+		}
 		chunks, err := l.chunks(l.source, *split)
 		must(l, err)
 		for _, c := range chunks {
@@ -202,13 +230,24 @@ func TestFileThatWasTakenAwayIsForgotten(t *testing.T) {
 	l.put("in/read", "read")
 	l.scan().reads("read")
 	l.put("in/waiting", "waiting")
-	l.scan().found = 0
-	l.restart().scan()
-	equal(t, l.found, 2)
+	l.scan().restart().scan().keeps("0", "12")
 	l.reads("waiting")
 	l.scan().reads()
+	l.keeps("0")
 	equal(t, l.tree("in"), map[string]string{"old": "old"})
 	equal(t, l.warnings(diag.WatchedFileChanged), 0)
+}
+
+func TestAFileThatIsReadAgainAndAgainKeepsOneSplit(t *testing.T) {
+	l := newLookout(t, "", "in/a", "a", "in/b", "b")
+	l.scan().reads("a", "b")
+	for _, text := range []string{"aa", "aaa", "aaaa"} {
+		l.put("in/a", text)
+		l.scan().reads(text)
+	}
+	l.restart().scan().reads()
+	l.keeps("0", "3")
+	l.restart().scan().reads()
 }
 
 func TestFileThatGrowsBeforeItIsTakenAwayIsToldOf(t *testing.T) {
@@ -286,9 +325,6 @@ func TestStoredWatchStillOpens(t *testing.T) {
 		},
 	}
 	l.restart().scan().reads("passed")
-
-	l.state = []byte(fill(`{"v":1,"data":{"inputs":[` + input + `],"splits":3,"histories":{"TABLE":{"from":2,"kept":[0]}}}}`))
-	l.restart().scan().reads("read")
 }
 
 func TestUpdateReadsOnlyFilesWhoseCopiesDiffer(t *testing.T) {
