@@ -3,19 +3,14 @@ package file
 import (
 	"context"
 
+	"github.com/culvert-sync/culvert/internal/connector"
 	"github.com/culvert-sync/culvert/internal/diag"
 	"github.com/culvert-sync/culvert/internal/table"
 )
 
 // Change implements [connector.Changer]. The next batch brings the new columns.
 func (w *writer) Change(_ context.Context, c *table.Change) error {
-	if c.Truncates() && c.Afresh {
-		diag.Log(w.lane.Job.Log, diag.ChangeSkipped.Warnf("%s is read afresh, and the files with its earlier rows stay", c.Before.ID))
-	} else if c.Truncates() {
-		return diag.SchemaChangeRefused.Errorf("%s was truncated, and files that are published cannot be", c.Before.ID).
-			Fix("resume the job with debezium { skipped.operations = t } in the source")
-	}
-	return nil
+	return connector.KeepRows(w.lane.Job.Log, c)
 }
 
 // follow starts new files if a batch has other columns than the table's last.

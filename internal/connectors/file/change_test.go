@@ -22,7 +22,7 @@ func TestOtherColumnsStartAnotherFile(t *testing.T) {
 	if err == nil || !strings.Contains(err.Error(), `no column "zone"`) {
 		t.Errorf("a chosen column is missing, and the error is %v", err)
 	}
-	if err := new(writer).Change(t.Context(), &table.Change{Before: old, After: old, Steps: []table.Step{{Action: table.Truncate}}}); err == nil {
+	if err := (&writer{lane: r.lane(0, 3)}).Change(t.Context(), &table.Change{Before: old, After: old, Steps: []table.Step{{Action: table.Truncate}}}); err == nil {
 		t.Error("a truncate passed")
 	}
 }

@@ -20,7 +20,7 @@ const binaryFormat fileFormat = "binary"
 
 func binarySpec() formatSpec {
 	return formatSpec{
-		name: binaryFormat, read: (*tableConfig).planBinary,
+		name: binaryFormat, read: (*tableConfig).planBinary, placement: byPath{}, compressed: noPart,
 		write: func(c *sinkConfig, t *table.Table) newFormat {
 			c.planBinary(t)
 			return stateless(func(w io.Writer) (formatWriter, error) { return binaryWriter{out: w}, nil })

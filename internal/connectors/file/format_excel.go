@@ -24,7 +24,7 @@ func excelSpec() formatSpec {
 	return formatSpec{
 		name: excelFormat, ending: ".xlsx", entries: []string{".xlsx", ".xls"}, zipped: true, needsSchema: true,
 		takes: []string{"skip_header_row_number", "csv_use_header_line"},
-		read:  (*tableConfig).planExcel, write: (*sinkConfig).planExcel,
+		read:  (*tableConfig).planExcel, write: (*sinkConfig).planExcel, compressed: noPart,
 		reread: func(_ *sinkConfig, reading *tableConfig) error {
 			reading.skip, reading.dialect.Formats, reading.dialect.NullFormat = 1, scalar.Formats{}, nil
 			return nil

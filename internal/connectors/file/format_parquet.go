@@ -17,8 +17,12 @@ func parquetSpec() formatSpec {
 	return formatSpec{
 		name: parquetFormat, ending: ".parquet", takes: []string{"compress_codec"},
 		describe: (*tableConfig).planParquet, fits: checkParquet, cut: cutParquet, write: (*sinkConfig).planParquet,
-		read:   func(*tableConfig, *input) (readContents, error) { return (*reading).readParquet, nil },
-		reread: func(*sinkConfig, *tableConfig) error { return nil },
+		read:       func(*tableConfig, *input) (readContents, error) { return (*reading).readParquet, nil },
+		reread:     func(*sinkConfig, *tableConfig) error { return nil },
+		compressed: eachPage,
+		columnar: func(c *sinkConfig, t *table.Table) func(*table.Batch) error {
+			return parquet.NewScreen(t, c.parquet).Check
+		},
 	}
 }
 

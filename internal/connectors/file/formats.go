@@ -34,9 +34,25 @@ type formatSpec struct {
 	cut func(in *input, f *openFile) (cutter, error)
 	// write readies the writing, and reports what keeps a table from being written.
 	write func(c *sinkConfig, t *table.Table) newFormat
+	// placement, if set, puts rows into files in another way than [byPartition].
+	placement  placement
+	compressed compressed
+	// columnar is set if a file is written in groups of rows, which a begun one holds in memory.
+	// It cannot be without columns, nor take back a part of a row, so it returns what finds
+	// the rows that the file would refuse, as a [*format.RecordError].
+	columnar func(c *sinkConfig, t *table.Table) (screen func(*table.Batch) error)
 	// reread suits a source's options to what the sink wrote. It is nil if that holds no rows.
 	reread func(c *sinkConfig, reading *tableConfig) error
 }
+
+// compressed is what compress_codec compresses.
+type compressed uint8
+
+const (
+	wholeFile compressed = iota
+	eachPage
+	noPart
+)
 
 // readContents sends the rows of a file or an archive's entry, from a position up to an offset.
 type readContents func(g *reading, ctx context.Context, f *openFile, from within, to int64) error

@@ -17,18 +17,18 @@ const (
 	writerMemory = 32 << 20
 	// encodeSize is how many bytes of rows are worth encoding and writing at once.
 	encodeSize = 128 << 10
-	// maxBuffering is how many Parquet files one lane has begun at a time.
+	// maxBuffering is how many columnar files one lane has begun at a time.
 	maxBuffering = 32
 )
 
-// screen routes the rows that Parquet can hold and rejects the others. A Parquet
-// file cannot take back part of a row, so this is settled before it sees them.
+// screen routes the rows that a columnar format can hold and rejects the others.
+// Other formats refuse rows as they encode them.
 func (w *writer) screen(ctx context.Context, t *tableWriter, b *table.Batch) error {
 	if t.screen == nil {
 		return w.route(ctx, t, b)
 	}
 	return sift(b, 0, b.Rows, func(rows *table.Batch) error {
-		if err := t.screen.Check(rows.Select(t.output, t.columns)); err != nil {
+		if err := t.screen(rows.Select(t.output, t.columns)); err != nil {
 			return err
 		}
 		return w.route(ctx, t, rows)
@@ -93,10 +93,10 @@ func (w *writer) newPath(t *tableWriter) string {
 
 // admit reports whether a file may be begun before its end.
 func (w *writer) admit(t *tableWriter, f *outFile) bool {
-	if t.buffers && len(w.buffering) < maxBuffering {
+	if t.buffers() && len(w.buffering) < maxBuffering {
 		w.buffering[f] = true
 	}
-	return !t.buffers || w.buffering[f]
+	return !t.buffers() || w.buffering[f]
 }
 
 func (w *writer) memory() int {
@@ -108,7 +108,7 @@ func (w *writer) memory() int {
 }
 
 // relieve keeps the lane within its memory: it empties a large backlog, and
-// then ends the row groups of the fattest Parquet files.
+// then ends the row groups of the fattest columnar files.
 func (w *writer) relieve(ctx context.Context) error {
 	if w.memory() <= w.maxMemory {
 		return nil
@@ -138,7 +138,7 @@ func (w *writer) drain(ctx context.Context, t *tableWriter) error {
 	for _, f := range t.files {
 		switch {
 		case f.waiting == nil:
-		case t.buffers && !w.buffering[f]:
+		case t.buffers() && !w.buffering[f]:
 			unbegun = append(unbegun, f)
 		default:
 			if err := f.encode(ctx); err != nil {

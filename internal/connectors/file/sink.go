@@ -10,7 +10,6 @@ import (
 	"github.com/culvert-sync/culvert/internal/connector"
 	"github.com/culvert-sync/culvert/internal/connectors/file/store"
 	"github.com/culvert-sync/culvert/internal/diag"
-	"github.com/culvert-sync/culvert/internal/format/parquet"
 	"github.com/culvert-sync/culvert/internal/table"
 )
 
@@ -36,8 +35,7 @@ type target struct {
 	columns    []int        // of input, that make up output
 	partitions partitioning
 	newFormat  newFormat
-	screen     *parquet.Screen // nil for text, whose rows are refused as they are encoded
-	buffers    bool            // a file that is begun holds memory until its end
+	screen     func(*table.Batch) error // nil unless the format is columnar
 
 	dir, tmp    string
 	naming      naming
@@ -93,7 +91,7 @@ func (s *sink) Traits() connector.SinkTraits {
 
 // target plans one table, and reports what is wrong through the options.
 func (c *sinkConfig) target(input *table.Table, files store.Store) *target {
-	t := &target{config: c, input: input, naming: c.naming(), batchSize: c.batchSize, modes: c.modes, buffers: c.format == parquetFormat}
+	t := &target{config: c, input: input, naming: c.naming(), batchSize: c.batchSize, modes: c.modes}
 	if c.single {
 		t.batchSize = math.MaxInt
 	}
@@ -112,12 +110,15 @@ func (c *sinkConfig) target(input *table.Table, files store.Store) *target {
 	if t.output = input; known {
 		c.chooseColumns(t)
 	}
-	t.newFormat, t.createEmpty = c.format.spec().write(c, t.output), c.createEmpty && (known || c.format != parquetFormat)
-	if c.format == parquetFormat {
-		t.screen = parquet.NewScreen(t.output, c.parquet)
+	t.newFormat, t.createEmpty = c.spec.write(c, t.output), c.createEmpty
+	if c.spec.columnar != nil {
+		t.screen, t.createEmpty = c.spec.columnar(c, t.output), c.createEmpty && known
 	}
 	return t
 }
+
+// buffers reports whether a file that is begun holds memory until its end.
+func (t *target) buffers() bool { return t.config.spec.columnar != nil }
 
 func (c *sinkConfig) chooseColumns(t *target) {
 	t.columns = c.find("sink_columns", c.columns, t.input)

@@ -24,6 +24,7 @@ type sinkConfig struct {
 	path    string
 	tmpPath string
 	format  fileFormat
+	spec    formatSpec // of format, once the options are checked
 	modes   saveModes
 
 	dialect   delimited.Options
@@ -122,6 +123,7 @@ func (c *sinkConfig) declareNames(s *option.Set) {
 }
 
 func (c *sinkConfig) check() {
+	c.spec = c.format.spec()
 	c.expression = cmp.Or(c.expression, "${transactionId}")
 	if c.transactional && !strings.Contains(c.expression, "transactionId") {
 		c.set.Report("file_name_expression", diag.BadOption.Errorf("file_name_expression lacks ${transactionId}, so each run would replace the files of the one before").
@@ -131,8 +133,8 @@ func (c *sinkConfig) check() {
 		c.set.Report("file_name_expression", diag.BadOption.Errorf("file_name_expression leads out of path").Fix("name the directory in path"))
 	}
 	switch codec := c.parquet.Codec; {
-	case c.format == parquetFormat || codec == parquet.None:
-	case c.format == excelFormat || c.format == binaryFormat:
+	case c.spec.compressed == eachPage || codec == parquet.None:
+	case c.spec.compressed == noPart:
 		c.set.Report("compress_codec", diag.BadOption.Errorf("compress_codec: %s files cannot be compressed", c.format).Fix("remove it"))
 	case codec != parquet.Gzip && codec != parquet.Zstd:
 		c.set.Report("compress_codec", diag.NotSupported.Errorf("compress_codec: %s is only for parquet", codec).Fix("use gzip or zstd"))
@@ -140,9 +142,7 @@ func (c *sinkConfig) check() {
 	if c.merge = c.merge && c.format.changes(); c.merge && !c.encoding.IsUTF8() {
 		c.set.Report("encoding", diag.NotSupported.Errorf("merge_update_event with an encoding other than UTF-8 is not supported yet").Fix("remove one of them"))
 	}
-	if c.format == binaryFormat { // its rows name its files
-		c.partitionBy, c.partitionExpression, c.single, c.expression = nil, "", false, "${transactionId}"
-	}
+	c.placement().suit(c)
 }
 
 var (
@@ -152,7 +152,7 @@ var (
 
 func (c *sinkConfig) naming() naming {
 	ending := c.formatEnding()
-	if c.format == parquetFormat && c.extension == "" {
+	if c.spec.compressed == eachPage && c.extension == "" {
 		ending = codecEndings[c.parquet.Codec] + ending
 	}
 	return naming{
@@ -163,12 +163,12 @@ func (c *sinkConfig) naming() naming {
 
 // formatEnding is what the names of its files end with, whatever the codec of Parquet.
 func (c *sinkConfig) formatEnding() string {
-	return cmp.Or(dotted(c.extension), c.format.spec().ending+c.codec().Ending())
+	return cmp.Or(dotted(c.extension), c.spec.ending+c.codec().Ending())
 }
 
 // codec is what compresses a file as a whole.
 func (c *sinkConfig) codec() compress.Codec {
-	if c.format == parquetFormat {
+	if c.spec.compressed == eachPage {
 		return compress.None
 	}
 	return compress.Codec(c.parquet.Codec)

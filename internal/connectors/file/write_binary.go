@@ -15,8 +15,13 @@ import (
 	"github.com/culvert-sync/culvert/internal/table"
 )
 
-// A file of the binary format is staged like any other. Its partition is its
-// relativePath, and it is a part by itself.
+// byPath places the rows of the binary format, which name their files. A file is staged
+// like any other: its partition is its relativePath, and it is a part by itself.
+type byPath struct{}
+
+func (byPath) suit(c *sinkConfig) {
+	c.partitionBy, c.partitionExpression, c.single, c.expression = nil, "", false, "${transactionId}"
+}
 
 // planBinary reports what keeps a table from being written as the binary format.
 func (c *sinkConfig) planBinary(t *table.Table) {
@@ -30,8 +35,8 @@ func (c *sinkConfig) planBinary(t *table.Table) {
 	}
 }
 
-// writeParts gives each run of one file's parts to that file.
-func (w *writer) writeParts(ctx context.Context, t *tableWriter, b *table.Batch) error {
+// write gives each run of one file's parts to that file.
+func (byPath) write(ctx context.Context, w *writer, t *tableWriter, b *table.Batch) error {
 	parts := b.Select(t.output, t.columns)
 	paths, indexes := parts.Columns[1].(*array.String), parts.Columns[2].(*array.Int64)
 	for from, to := 0, 0; from < b.Rows; from = to {
@@ -79,8 +84,8 @@ func (w *writer) fileFor(ctx context.Context, t *tableWriter, run *table.Batch, 
 	}
 }
 
-// nameCopies gives each ended file the path that its rows had.
-func (t *tableWriter) nameCopies(d *delivery, taken map[string]bool) error {
+// name gives each ended file the path that its rows had.
+func (byPath) name(_ *writer, t *tableWriter, d *delivery, _ string, taken map[string]bool) error {
 	d.Fixed = true
 	for _, part := range t.ended {
 		f := part[0]

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"maps"
-	"path"
 	"slices"
 
 	"golang.org/x/sync/errgroup"
@@ -22,7 +21,7 @@ type writer struct {
 	next      map[string]int64 // part numbers, by series
 	staged    int              // files begun
 	backlog   backlog
-	buffering map[*outFile]bool // the Parquet files that are begun
+	buffering map[*outFile]bool // the columnar files that are begun
 	scratch   scratch
 	finishes  errgroup.Group // of files that have ended; Prepare and Close wait for it
 }
@@ -67,29 +66,10 @@ func (w *writer) Write(ctx context.Context, b *table.Batch) error {
 	if err == nil {
 		err = w.checkKinds(t.target, b)
 	}
-	switch {
-	case err != nil:
-	case t.config.format == binaryFormat:
-		err = w.writeParts(ctx, t, b)
-	default:
-		err = w.writeRows(ctx, t, t.unpair(b))
+	if err == nil {
+		err = t.config.placement().write(ctx, w, t, b)
 	}
 	return storeError(err)
-}
-
-func (w *writer) writeRows(ctx context.Context, t *tableWriter, b *table.Batch) error {
-	for from, to := 0, 0; from < b.Rows; from = to {
-		to = from + min(b.Rows-from, max(1, t.batchSize-t.rows))
-		err := w.screen(ctx, t, b.Slice(from, to))
-		midUpdate := t.config.merge && b.Kind(to-1) == table.UpdateBefore
-		if t.rows += to - from; t.rows >= t.batchSize && !midUpdate && err == nil {
-			err = w.endPart(ctx, t)
-		}
-		if err != nil {
-			return err
-		}
-	}
-	return w.relieve(ctx)
 }
 
 func (w *writer) tableOf(id table.ID) (t *tableWriter, err error) {
@@ -168,8 +148,11 @@ func (w *writer) Prepare(ctx context.Context, checkpoint int64) (connector.Token
 		if t.ended == nil {
 			continue
 		}
-		d, err := w.name(t, transactionID(w.index, w.lane, checkpoint), taken)
-		if err != nil {
+		d := delivery{
+			Staging: rawPath(w.staging(w.lane.Job.Life(), t.tmp)), Dir: rawPath(t.dir),
+			Fixed: t.naming.fixed(), Empty: rawPath(w.emptyPath(w.lane.Job, t.target)),
+		}
+		if err := t.config.placement().name(w, t, &d, transactionID(w.index, w.lane, checkpoint), taken); err != nil {
 			return nil, err
 		}
 		prepared.Deliveries = append(prepared.Deliveries, d)
@@ -185,38 +168,6 @@ func (w *writer) Prepare(ctx context.Context, checkpoint int64) (connector.Token
 		return nil, nil
 	}
 	return storedToken.Encode(prepared), nil
-}
-
-// name gives the table's ended files the names that they will be published under.
-func (w *writer) name(t *tableWriter, transaction string, taken map[string]bool) (delivery, error) {
-	d := delivery{
-		Staging: rawPath(w.staging(w.lane.Job.Life(), t.tmp)), Dir: rawPath(t.dir),
-		Fixed: t.naming.fixed(), Empty: rawPath(w.emptyPath(w.lane.Job, t.target)),
-	}
-	if t.config.format == binaryFormat {
-		err := t.nameCopies(&d, taken)
-		return d, err
-	}
-	nextName := func() string {
-		w.next[t.series]++
-		return t.naming.name(transaction, laneTag(w.lane, w.lanes), w.next[t.series]-1)
-	}
-	for _, part := range t.ended {
-		shared := nextName()
-		if long := overlong(shared); long != "" {
-			return d, diag.BadOption.Errorf("the file name %.60q... is longer than %d bytes", long, maxName).Fix("shorten file_name_expression")
-		}
-		for _, f := range part {
-			name := path.Join(f.partition, shared)
-			// Partitions that differ only in case share a directory on some systems.
-			for taken[folded(t.dir+"/"+name)] {
-				name = path.Join(f.partition, nextName())
-			}
-			taken[folded(t.dir+"/"+name)] = true
-			d.Files = append(d.Files, f.staged(name))
-		}
-	}
-	return d, nil
 }
 
 func (w *writer) Close() error {
