@@ -22,8 +22,6 @@ type Code struct {
 
 var catalogue []*Code
 
-var define = Define
-
 // Define adds a code to the catalogue. It is called to initialize a package's variable.
 func Define(id, meaning, remedy string) *Code {
 	c := &Code{ID: id, Meaning: meaning, Remedy: remedy}
