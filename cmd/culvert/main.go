@@ -6,6 +6,10 @@ import (
 
 	"github.com/culvert-sync/culvert/internal/cli"
 	"github.com/culvert-sync/culvert/internal/connectors"
+	"github.com/culvert-sync/culvert/internal/gcpace"
 )
 
-func main() { os.Exit(cli.Main(os.Args, connectors.All)) }
+func main() {
+	gcpace.Start()
+	os.Exit(cli.Main(os.Args, connectors.All))
+}

@@ -8,7 +8,6 @@ import (
 
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/array"
-	"github.com/apache/arrow-go/v18/arrow/bitutil"
 	"github.com/apache/arrow-go/v18/arrow/decimal128"
 	"github.com/apache/arrow-go/v18/arrow/decimal256"
 	"github.com/apache/arrow-go/v18/arrow/memory"
@@ -267,8 +266,10 @@ func (b *ColumnBuilder) finish(roomFor func(last int) int) arrow.ArrayData {
 		children = []arrow.ArrayData{array.NewData(entry, children[0].Len(), []*memory.Buffer{nil}, children, 0, 0)}
 	case Boolean:
 		bits := make([]byte, (b.rows+7)/8)
-		for i, v := range b.data {
-			bits[i/8] |= v << (i % 8)
+		b.data = padded(b.data, 8*len(bits))
+		for i := range bits {
+			const gather = 0x0102040810204080 // moves the low bits of all bytes into the top byte
+			bits[i] = byte(binary.LittleEndian.Uint64(b.data[8*i:]) * gather >> 56)
 		}
 		buffers = append(buffers, memory.NewBufferBytes(bits))
 		b.data = b.data[:0]
@@ -285,12 +286,15 @@ func (b *ColumnBuilder) validity() *memory.Buffer {
 	if len(b.nulls) == 0 || b.typ.Kind == Null {
 		return nil
 	}
-	bits := make([]byte, (b.rows+7)/8)
-	bitutil.SetBitsTo(bits, 0, int64(b.rows), true)
-	for _, row := range b.nulls {
-		bitutil.ClearBit(bits, int(row))
+	bits := make([]byte, (b.rows+63)/64*8)
+	for at, nulls := 0, b.nulls; at < b.rows; at += 64 {
+		word, end := uint64(math.MaxUint64)>>max(0, at+64-b.rows), int32(at+64)
+		for ; len(nulls) > 0 && nulls[0] < end; nulls = nulls[1:] {
+			word &^= 1 << (nulls[0] & 63)
+		}
+		binary.LittleEndian.PutUint64(bits[at/8:], word)
 	}
-	return memory.NewBufferBytes(bits)
+	return memory.NewBufferBytes(bits[:(b.rows+7)/8])
 }
 
 // roomFor sizes a buffer from the one before it, since batches of one stream

@@ -35,3 +35,13 @@ func (b *ColumnBuilder) KeepText(text []byte, n int) {
 // MarkNull makes value i of the room null. It must be zero or empty, come after
 // those already marked, and be kept.
 func (b *ColumnBuilder) MarkNull(i int) { b.nulls = append(b.nulls, int32(b.rows+i)) }
+
+// MarkNulls is [ColumnBuilder.MarkNull] for each of rows.
+func (b *ColumnBuilder) MarkNulls(rows []int32) {
+	first, known := int32(b.rows), len(b.nulls)
+	b.nulls = slices.Grow(b.nulls, len(rows))[:known+len(rows)]
+	added := b.nulls[known:]
+	for i, row := range rows {
+		added[i] = first + row
+	}
+}

@@ -8,6 +8,7 @@ import (
 
 	"github.com/culvert-sync/culvert/internal/diag"
 	"github.com/culvert-sync/culvert/internal/format"
+	"github.com/culvert-sync/culvert/internal/format/marks"
 	"github.com/culvert-sync/culvert/internal/format/scalar"
 	"github.com/culvert-sync/culvert/internal/table"
 )
@@ -29,6 +30,7 @@ type Encoder struct {
 	values  valueWriter
 	emptied int64
 	scratch []byte
+	marks   *marks.Index // of what is escaped in scratch
 }
 
 type outputColumn struct {
@@ -230,10 +232,12 @@ func (e *Encoder) enquote(dst []byte, start int) []byte {
 	e.scratch = append(e.scratch[:0], dst[start:]...)
 	dst = append(dst[:start], quote)
 	from := 0
-	for i, c := range e.scratch {
-		if c == quote || c == escape {
-			dst, from = append(append(dst, e.scratch[from:i]...), escape), i
-		}
+	if e.marks == nil {
+		e.marks = marks.NewIndex(marks.SetOf(quote, escape))
+	}
+	e.marks.Reset(e.scratch)
+	for i := e.marks.Next(0); i < len(e.scratch); i = e.marks.Next(i + 1) {
+		dst, from = append(append(dst, e.scratch[from:i]...), escape), i
 	}
 	return append(append(dst, e.scratch[from:]...), quote)
 }

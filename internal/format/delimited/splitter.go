@@ -34,7 +34,7 @@ type splitter struct {
 
 	data  []byte
 	final bool
-	// The bytes that may start a delimiter or be an escape, and those that matter inside quotes.
+	// The bytes that may have a meaning outside quotes, and inside them.
 	outside, inside *marks.Index
 
 	// Of the last record:
@@ -54,17 +54,20 @@ func newSplitter(d *Dialect, keep int) splitter {
 	if len(s.separator) == 1 && s.separator[0] != d.row[0] {
 		s.comma = int(s.separator[0])
 	}
-	outside, inside := marks.Set{d.row[0], d.row[0], d.row[0], d.row[0]}, marks.Set{byte(d.quote), byte(d.quote), byte(d.quote), byte(d.quote)}
+	outside, inside := []byte{d.row[0]}, []byte{byte(d.quote)}
 	if s.separator != "" {
-		outside[1] = s.separator[0]
+		outside = append(outside, s.separator[0])
 	}
 	if d.anyLine {
-		outside[2] = '\r'
+		outside = append(outside, '\r')
 	}
 	if d.escape != none {
-		outside[3], inside[3] = byte(d.escape), byte(d.escape)
+		inside = append(inside, byte(d.escape))
 	}
-	s.outside, s.inside = marks.NewIndex(outside), marks.NewIndex(inside)
+	if d.quote != none {
+		outside = append(outside, inside...)
+	}
+	s.outside, s.inside = marks.NewIndex(marks.SetOf(outside...)), marks.NewIndex(marks.SetOf(inside...))
 	return s
 }
 
@@ -120,31 +123,31 @@ func (s *splitter) split(start int) (next int, _ outcome) {
 // one byte is the first mark of each, or follows a closing quote that is. It returns the
 // start of the field that is not so, and a place before which that has no mark.
 func (s *splitter) plainFields(pos int) (start, unmarked int) {
-	data, fields, n, quote, comma := s.data, s.slots, s.count, s.quote, s.comma
+	data, fields, n := s.data, s.slots, s.count
 	base, near := pos, s.outside.Near(pos)
-	for uint(n) < uint(len(fields)) && uint(pos) < uint(len(data)) {
-		if int(data[pos]) == quote {
-			ahead := s.inside.Near(pos + 1)
-			end := pos + 1 + bits.TrailingZeros64(ahead)
-			if ahead == 0 || end+1 >= len(data) || int(data[end]) != quote || int(data[end+1]) != comma {
-				break
-			}
-			fields[n] = field{Start: pos + 1, End: end, Quoted: true}
-			pos, n, near = end+2, n+1, 0
-			continue
-		}
+	for ; uint(n) < uint(len(fields)); n++ {
 		if near == 0 {
 			if base, near = pos, s.outside.Near(pos); near == 0 {
 				break
 			}
 		}
-		end := base + bits.TrailingZeros64(near)
-		if near &= near - 1; int(data[end]) != comma {
+		f, end := &fields[n], base+bits.TrailingZeros64(near)
+		if near &= near - 1; int(data[end]) == s.comma {
+			f.Start, f.End, f.Quoted, f.Escaped = pos, end, false, false
+			pos = end + 1
+			continue
+		}
+		if int(data[pos]) != s.quote {
 			s.count = n
 			return pos, end
 		}
-		fields[n] = field{Start: pos, End: end}
-		pos, n = end+1, n+1
+		ahead := s.inside.Near(pos + 1)
+		end = pos + 1 + bits.TrailingZeros64(ahead)
+		if ahead == 0 || end+1 >= len(data) || int(data[end]) != s.quote || int(data[end+1]) != s.comma {
+			break
+		}
+		f.Start, f.End, f.Quoted, f.Escaped = pos+1, end, true, false
+		pos, near = end+2, 0
 	}
 	s.count = n
 	return pos, pos

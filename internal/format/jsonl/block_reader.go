@@ -1,9 +1,7 @@
 package jsonl
 
 import (
-	"encoding/binary"
-	"math/bits"
-
+	"github.com/culvert-sync/culvert/internal/format"
 	"github.com/culvert-sync/culvert/internal/format/marks"
 	"github.com/culvert-sync/culvert/internal/format/scalar"
 	"github.com/culvert-sync/culvert/internal/table"
@@ -22,7 +20,7 @@ type blockReader struct {
 }
 
 func newBlockReader(r *rowReader, wanted *table.Table, formats scalar.Formats) *blockReader {
-	b := &blockReader{rowReader: r, block: scalar.NewBlock(len(wanted.Columns)), stops: marks.NewIndex(marks.Set{'"', '\\', '"', '"'})}
+	b := &blockReader{rowReader: r, block: scalar.NewBlock(len(wanted.Columns)), stops: marks.NewIndex(marks.SetOf('"', '\\'))}
 	for field, column := range r.places {
 		switch value := r.values[field]; {
 		case column < 0:
@@ -45,10 +43,12 @@ func (b *blockReader) reset(text []byte) {
 
 // framing finds the rows of a text.
 type framing interface {
-	// rowAt returns where the first row from pos on starts, and a limit to its end.
-	rowAt(text []byte, pos int) (start, limit int)
+	// rowAt returns where the first row from pos on starts, or the end of text.
+	rowAt(text []byte, pos int) int
+	// bounded returns text up to where the row that pos is in must end.
+	bounded(text []byte, pos int) []byte
 	// after returns where reading goes on after a row, or -1 if it must not end there.
-	after(text []byte, end, limit int) int
+	after(text []byte, end int) int
 }
 
 // readRows appends rows from used on until into has maxRows, or one is odd.
@@ -56,12 +56,11 @@ func (b *blockReader) readRows(rows framing, used int, into *table.Builder, maxR
 	for {
 		b.starts = b.starts[:0]
 		for into.Rows()+len(b.starts) < maxRows && !b.block.Full() {
-			start, limit := rows.rowAt(b.text, used)
-			end, ok := b.scanObject(b.text[:limit], start, into.Columns, into.Rows()+len(b.starts))
+			end, ok := b.scanObject(rows, rows.rowAt(b.text, used), into.Columns, into.Rows()+len(b.starts))
 			if ok {
-				end = rows.after(b.text, end, limit)
+				end = rows.after(b.text, end)
 			}
-			if !ok || end < 0 {
+			if !ok || end < 0 || end-used > format.MaxRecord {
 				for _, column := range b.direct {
 					into.Columns[column].Truncate(into.Rows() + len(b.starts))
 				}
@@ -79,97 +78,75 @@ func (b *blockReader) readRows(rows framing, used int, into *table.Builder, maxR
 	}
 }
 
-// scanObject is [rowReader.readObject] for the next row of the block. Doc is the start of the text.
-func (b *blockReader) scanObject(doc []byte, pos int, columns []*table.ColumnBuilder, rows int) (end int, ok bool) {
-	if peek(doc, pos) != '{' {
+// scanObject is [rowReader.readObject] for the next row of the block.
+func (b *blockReader) scanObject(rows framing, pos int, columns []*table.ColumnBuilder, row int) (end int, ok bool) {
+	if peek(b.text, pos) != '{' {
 		return pos, false
 	}
-	cells, previous, text := b.block.Row(), &b.start, b.text
+	cells := b.block.Row()
 	clear(cells)
-	var err error
-	pos, more := enter(doc, pos, '}')
-	for more {
-		k := previous.next
-		if k != nil && k.startsAt(text, pos) && (len(k.spelling) <= headSize || hasWord(doc, pos, k.spelling)) {
-			pos += len(k.spelling)
-		} else if k, pos, err = b.lookUp(doc, pos, previous); err != nil {
-			return pos, false
-		}
-		previous = k
-
-		cell := scalar.Cell{Start: pos}
-		switch c := peek(doc, pos); {
-		case k.nested:
-			if columns[k.column].Len() != rows {
-				return pos, false
-			}
-			pos, err = k.value.read(doc, skipSpace(doc, pos), columns[k.column])
-		case c == '"':
-			near := b.stops.Near(pos + 1)
-			cell = scalar.Cell{Start: pos + 1, End: pos + 1 + bits.TrailingZeros64(near), Quoted: true}
-			if pos = cell.End + 1; near != 0 && peek(doc, cell.End) == '"' {
-				break
-			}
-			cell, pos, err = b.scanValue(doc, cell.Start-1)
-		case c-'0' <= 9:
-			if pos++; c != '0' {
-				pos = digitWords(text, pos)
-			}
-			if peek(doc, pos) == '.' && peek(doc, pos+1)-'0' <= 9 {
-				pos = digitWords(text, pos+2)
-			}
-			if cell.End = pos; peek(doc, pos) != ',' && peek(doc, pos) != '}' {
-				cell, pos, err = b.scanValue(doc, cell.Start)
-			}
-		case hasWord(doc, pos, "null"):
-			cell.End = pos
-			pos += len("null")
-		case hasWord(doc, pos, "false"):
-			pos += len("false")
-			cell.End = pos
-		case hasWord(doc, pos, "true"):
-			pos += len("true")
-			cell.End = pos
-		default:
-			cell, pos, err = b.scanValue(doc, pos)
-		}
-		if err != nil {
-			return pos, false
-		}
-		if uint(k.column) < uint(len(cells)) {
-			if cells[k.column].Start != 0 {
-				return pos, false // the key is repeated
-			}
-			cell.Escaped = cell.Escaped || cell.Quoted && k.value.quotesMatter
-			cells[k.column] = cell
-		}
-
-		if peek(doc, pos) == ',' {
-			pos = skipSpace(doc, pos+1)
-		} else if peek(doc, pos) == '}' {
-			pos, more = pos+1, false
-		} else if pos, more, err = advance(doc, pos, '}'); err != nil {
+	pos, previous := plainMembers(b.text, pos+1, &b.start, cells)
+	if previous != nil {
+		if pos, ok = b.scanMembers(rows.bounded(b.text, pos), pos, previous, cells, columns, row); !ok {
 			return pos, false
 		}
 	}
 	for _, column := range b.direct {
-		if columns[column].Len() == rows {
+		if columns[column].Len() == row {
 			columns[column].AppendNull()
 		}
 	}
 	return pos, true
 }
 
-// scanValue returns the cell of any value from pos on, and its end.
+// scanMembers reads the rest of an object, from a member that is not plain.
+func (b *blockReader) scanMembers(doc []byte, pos int, previous *key, cells []scalar.Cell, columns []*table.ColumnBuilder, row int) (end int, ok bool) {
+	if pos = skipSpace(doc, pos); previous == &b.start && peek(doc, pos) == '}' {
+		return pos + 1, true
+	}
+	for more := true; more; {
+		predicted := previous.next
+		k, start, err := b.keyAt(doc, skipSpace(doc, pos), previous)
+		switch {
+		case err != nil:
+		case !k.nested:
+			var cell scalar.Cell
+			if cell, pos, err = b.scanValue(doc, start); err == nil && !k.note(cells, cell) {
+				return pos, false
+			}
+		case columns[k.column].Len() == row:
+			pos, err = k.value.read(doc, start, columns[k.column])
+		default:
+			return pos, false
+		}
+		if err == nil {
+			pos, more, err = advance(doc, pos, '}')
+		}
+		if err != nil {
+			return pos, false
+		}
+		// Where the keys come in no order, the next is not worth a try.
+		if previous = k; more && pos < len(doc) && k == predicted && k.next != nil && !k.next.nested {
+			pos, previous = plainMembers(b.text, pos, previous, cells)
+			more = previous != nil
+		}
+	}
+	return pos, true
+}
+
+// scanValue returns the cell of the value at pos, and its end.
 func (b *blockReader) scanValue(doc []byte, pos int) (_ scalar.Cell, end int, err error) {
-	switch pos = skipSpace(doc, pos); peek(doc, pos) {
+	switch peek(doc, pos) {
 	case '"':
 	case 'n':
 		end, err = scanWord(doc, pos)
 		return scalar.Cell{Start: pos, End: pos}, end, err
-	default:
+	case '{', '[':
 		end, err = skipValue(doc, pos, 0)
-		return scalar.Cell{Start: pos, End: end, Escaped: peek(doc, pos) == '{' || peek(doc, pos) == '['}, end, err
+		return scalar.Cell{Start: pos, End: end, Escaped: true}, end, err
+	default:
+		end, err = scanBare(doc, pos)
+		return scalar.Cell{Start: pos, End: end}, end, err
 	}
 	cell := scalar.Cell{Start: pos + 1, End: b.stops.Next(pos + 1), Quoted: true}
 	for peek(doc, cell.End) == '\\' {
@@ -189,17 +166,6 @@ func (b *blockReader) scanValue(doc []byte, pos int) (_ scalar.Cell, end int, er
 }
 
 var errOdd = &syntaxError{want: "a string"}
-
-// digitWords is [skipDigits], but does not look at the last few bytes of text.
-func digitWords(text []byte, pos int) int {
-	for ; pos+8 <= len(text); pos += 8 {
-		w := binary.LittleEndian.Uint64(text[pos:pos+8]) ^ '0'*eachByte
-		if other := (w | (w + (0x7f-9)*eachByte)) & highBits; other != 0 {
-			return pos + bits.TrailingZeros64(other)>>3
-		}
-	}
-	return pos
-}
 
 // readCell is the [scalar.CellParser] of a value that is not nested.
 func (r *valueReader) readCell(into *table.ColumnBuilder, text []byte, cell *scalar.Cell) (err error) {

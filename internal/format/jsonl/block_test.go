@@ -76,6 +76,15 @@ func TestManyLinesReadAsEachDoesAlone(t *testing.T) {
 	}
 }
 
+func TestAnObjectDoesNotGoOnIntoTheNextLine(t *testing.T) {
+	const line = `{"a":1,"b":"\t","c":"x"}` + "\n"
+	shape := formattest.Table(integer, text, text)
+	for at := range len(line) {
+		data := strings.Repeat(line, 3) + line[:at] + "\n" + line[at:] + strings.Repeat(line, 5)
+		checkAgainstDocuments(t, shape, shape, scalar.Spelling{}, []byte(data))
+	}
+}
+
 func FuzzBlocks(f *testing.F) {
 	shape := formattest.Table(integer, text, table.ArrayOf(point), of(table.Double), of(table.Bytes), of(table.Boolean))
 	f.Add(`{"a":10,"b":"x\"\u00e9","c":[{"x":1}],"d":0.25,"e":"YQ==","f":true,"a rather long key":-1e3}`+"\n", `{"b":{"a": 1},"d":"1.500","a":null}`+"\n", uint8(0))

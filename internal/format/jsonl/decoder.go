@@ -90,15 +90,19 @@ func (d *Decoder) readQuickly(rows framing, used int, into *table.Builder, maxRo
 // lines is the [framing] of whole lines.
 type lines struct{}
 
-func (lines) rowAt(text []byte, pos int) (start, limit int) {
-	return pos, pos + 1 + bytes.IndexByte(text[pos:min(len(text), pos+format.MaxRecord)], '\n')
+func (lines) rowAt(_ []byte, pos int) int { return pos }
+
+func (lines) bounded(text []byte, pos int) []byte {
+	return text[:pos+1+bytes.IndexByte(text[pos:], '\n')]
 }
 
-func (lines) after(text []byte, end, limit int) int {
-	if skipSpace(text[:limit], end) < limit {
-		return -1
+func (lines) after(text []byte, end int) int {
+	for ; isSpace(peek(text, end)); end++ {
+		if text[end] == '\n' {
+			return end + 1
+		}
 	}
-	return limit
+	return -1
 }
 
 const byteOrderMark = "\ufeff"

@@ -36,14 +36,19 @@ func (e *Encoder) AppendBatch(dst []byte, b *table.Batch) ([]byte, error) {
 	}
 	for row := range b.Rows {
 		dst = append(dst, '{')
-		for i, m := range e.members {
-			if dst = append(dst, m.prefix...); hasNulls[i] {
+		for i := range e.members {
+			m := &e.members[i]
+			if dst = m.appendPrefix(dst); hasNulls[i] {
 				dst = appendCell(dst, m.write, b.Columns[m.field], row)
 			} else {
 				dst = m.write(dst, b.Columns[m.field], row)
 			}
 		}
-		dst = append(append(dst, '}'), e.rowDelimiter...)
+		if e.rowDelimiter == "\n" {
+			dst = append(dst, '}', '\n')
+		} else {
+			dst = append(append(dst, '}'), e.rowDelimiter...)
+		}
 	}
 	return dst, nil
 }
@@ -61,9 +66,19 @@ func NewFormatter(t table.Type) scalar.Formatter {
 
 // member writes one field of a row.
 type member struct {
-	prefix string // the comma, the key and the colon
+	prefix string   // the comma, the key and the colon
+	head   [16]byte // of prefix
 	field  int
 	write  scalar.Formatter
+}
+
+// appendPrefix copies a short one as a whole array, which needs no call.
+func (m *member) appendPrefix(dst []byte) []byte {
+	if n := len(dst); len(m.prefix) <= len(m.head) && n+len(m.head) <= cap(dst) {
+		*(*[16]byte)(dst[n : n+len(m.head)]) = m.head
+		return dst[:n+len(m.prefix)]
+	}
+	return append(dst, m.prefix...)
 }
 
 // newMembers writes a name once. Of fields that share it, the first gives the place and the last the value.
@@ -79,7 +94,9 @@ func newMembers(fields []table.Field) []member {
 			prefix = append(prefix, ',')
 		}
 		places[f.Name] = len(members)
-		members = append(members, member{prefix: string(appendQuoted(prefix, f.Name)) + ":", field: i, write: newWriter(f.Type)})
+		m := member{prefix: string(appendQuoted(prefix, f.Name)) + ":", field: i, write: newWriter(f.Type)}
+		copy(m.head[:], m.prefix)
+		members = append(members, m)
 	}
 	return members
 }
@@ -171,8 +188,9 @@ func mapWriter(writeKey, writeValue scalar.Formatter) scalar.Formatter {
 func rowWriter(members []member) scalar.Formatter {
 	return func(dst []byte, a arrow.Array, i int) []byte {
 		dst = append(dst, '{')
-		for _, m := range members {
-			dst = appendCell(append(dst, m.prefix...), m.write, a.(*array.Struct).Field(m.field), i)
+		for n := range members {
+			m := &members[n]
+			dst = appendCell(m.appendPrefix(dst), m.write, a.(*array.Struct).Field(m.field), i)
 		}
 		return append(dst, '}')
 	}

@@ -226,6 +226,10 @@ func TestStringsAreUnescapedWhereverTheirEscapesFall(t *testing.T) {
 		if err != nil || b.Finish().ValueStr(0) != want {
 			t.Fatalf("%s was misread: %v", doc, err)
 		}
+		var back string
+		if written := jsonl.AppendString(nil, []byte(want)); json.Unmarshal(written, &back) != nil || back != want {
+			t.Fatalf("%q was written as %s", want, written)
+		}
 	}
 }
 

@@ -1,6 +1,7 @@
 package jsonl
 
 import (
+	"bytes"
 	"encoding/binary"
 	"math/bits"
 	"unicode/utf8"
@@ -15,9 +16,6 @@ const (
 	maxUnknownKey  = 128 // bytes
 )
 
-// headSize is how many bytes of a key are compared as two words.
-const headSize = 16
-
 // key is a name that objects have.
 type key struct {
 	spelling string // with its quotes and colon, as it was first met
@@ -26,8 +24,10 @@ type key struct {
 	nested   bool   // so is its column
 	value    *valueReader
 	next     *key
-	// The first bytes of spelling, and which of those it has.
-	head, mask [2]uint64
+	head     [vector]byte // of spelling
+	mask     [2]uint64    // which of the first 16 bytes spelling has
+	// plainBytes has a bit for each byte of spelling, or none if its members are never plain.
+	plainBytes uint32
 }
 
 func (r *rowReader) newKey(field int) *key {
@@ -36,26 +36,28 @@ func (r *rowReader) newKey(field int) *key {
 }
 
 func (k *key) spell(spelling []byte) {
-	var head, mask [headSize]byte
-	for i := range copy(head[:], spelling) {
-		mask[i] = 0xff
-	}
 	k.spelling = string(spelling)
-	k.head = [2]uint64{binary.LittleEndian.Uint64(head[:]), binary.LittleEndian.Uint64(head[8:])}
-	k.mask = [2]uint64{binary.LittleEndian.Uint64(mask[:]), binary.LittleEndian.Uint64(mask[8:])}
-}
-
-// startsAt reports whether text has the head of the key at pos. It is false near the end of text.
-func (k *key) startsAt(text []byte, pos int) bool {
-	if pos+headSize > len(text) {
-		return false
+	size := copy(k.head[:], spelling)
+	k.mask = [2]uint64{1<<(8*size) - 1, 1<<(8*max(0, size-8)) - 1}
+	if size == len(spelling) && !k.nested && bytes.IndexByte(spelling, '\n') < 0 {
+		k.plainBytes = 1<<size - 1
 	}
-	head := (*[headSize]byte)(text[pos : pos+headSize])
-	return binary.LittleEndian.Uint64(head[:])&k.mask[0] == k.head[0] && binary.LittleEndian.Uint64(head[8:])&k.mask[1] == k.head[1]
 }
 
 func (k *key) standsAt(doc []byte, pos int) bool {
-	return len(k.spelling) <= headSize && k.startsAt(doc, pos) || hasWord(doc, pos, k.spelling)
+	if len(k.spelling) > 16 || len(doc)-pos < 16 {
+		return hasWord(doc, pos, k.spelling)
+	}
+	head, le := (*[16]byte)(doc[pos:pos+16]), binary.LittleEndian
+	return (le.Uint64(head[:])^le.Uint64(k.head[:]))&k.mask[0]|(le.Uint64(head[8:])^le.Uint64(k.head[8:]))&k.mask[1] == 0
+}
+
+// keyAt reads the key at pos, and returns where its value starts.
+func (r *rowReader) keyAt(doc []byte, pos int, previous *key) (*key, int, error) {
+	if k := previous.next; k != nil && k.standsAt(doc, pos) {
+		return k, skipSpace(doc, pos+len(k.spelling)), nil
+	}
+	return r.lookUp(doc, pos, previous)
 }
 
 // lookUp reads a key that was not predicted, and predicts it after previous from now on.

@@ -67,15 +67,17 @@ func (s *Stream) Decode(data []byte, final bool, into *table.Builder, maxRows in
 	}
 }
 
-func (s *Stream) rowAt(text []byte, pos int) (start, limit int) {
+func (s *Stream) rowAt(text []byte, pos int) int {
 	start, err := s.nextRow(text, pos)
 	if err != nil {
-		return pos, pos
+		return len(text)
 	}
-	return start, min(len(text), start+format.MaxRecord)
+	return start
 }
 
-func (*Stream) after(_ []byte, end, _ int) int { return end }
+func (*Stream) bounded(text []byte, _ int) []byte { return text }
+
+func (*Stream) after(_ []byte, end int) int { return end }
 
 // settle ends or refuses a row that is the first of its file, or did not read.
 func (s *Stream) settle(data []byte, start, end int, into *table.Builder, malformed, unread error) (at int, _ error) {

@@ -52,26 +52,31 @@ func scanString(doc []byte, pos int) (end int, escaped bool, err error) {
 		case '"':
 			return pos + 1, escaped, nil
 		case '\\':
-			if escapeSize(doc, pos) == 0 {
+			size := escapeSize(doc, pos)
+			if size == 0 {
 				return pos, false, &syntaxError{pos, `an escape such as \\, \n or \u00e9`}
 			}
 			escaped = true
-			pos++
+			pos += size - 1
 		}
 		pos++
 	}
 	return len(doc), false, &syntaxError{len(doc), "a closing quote"}
 }
 
-// escapeSize returns the length of the escape at pos, or 0 if it is none.
+// escapeSize returns the length of one or more escapes from pos on, or 0 if there is none.
 func escapeSize(doc []byte, pos int) int {
 	if unescaped[peek(doc, pos+1)] != 0 {
 		return len(`\n`)
 	}
-	if _, isCode := codeUnit(doc[pos:]); isCode {
-		return len(`\u00e9`)
+	end := pos // the codes of a word follow one another
+	for end+6 <= len(doc) {
+		if escape := (*[6]byte)(doc[end : end+6]); escape[0] != '\\' || escape[1] != 'u' || hexUnit(escape) < 0 {
+			break
+		}
+		end += 6
 	}
-	return 0
+	return end - pos
 }
 
 // plainWords returns the place of the first quote or backslash from pos on, or
@@ -130,8 +135,13 @@ func codeUnit(text []byte) (r rune, ok bool) {
 	if len(text) < 6 || text[0] != '\\' || text[1] != 'u' {
 		return 0, false
 	}
-	r = rune(hexValues[text[2]])<<12 | rune(hexValues[text[3]])<<8 | rune(hexValues[text[4]])<<4 | rune(hexValues[text[5]])
+	r = hexUnit((*[6]byte)(text))
 	return r, r >= 0
+}
+
+// hexUnit returns the value of the digits of a \u escape, which is negative if they are not all digits.
+func hexUnit(escape *[6]byte) rune {
+	return rune(hexValues[escape[2]])<<12 | rune(hexValues[escape[3]])<<8 | rune(hexValues[escape[4]])<<4 | rune(hexValues[escape[5]])
 }
 
 // appendUnescaped appends the text of a string that scanString has passed.
@@ -156,8 +166,13 @@ func appendUnescaped(dst, raw []byte) ([]byte, error) {
 			out[n] = unescaped[raw[pos+1]]
 			pos, n = pos+2, n+1
 		default:
-			r, _ := codeUnit(raw[pos:])
-			if pos += 6; utf16.IsSurrogate(r) {
+			r := hexUnit((*[6]byte)(raw[pos : pos+6]))
+			switch pos += 6; {
+			case 0x80 <= r && r < 0x800:
+				out[n], out[n+1] = 0xc0|byte(r>>6), 0x80|byte(r)&0x3f
+				n += 2
+				continue
+			case utf16.IsSurrogate(r):
 				low, _ := codeUnit(raw[pos:])
 				if r = utf16.DecodeRune(r, low); r == utf8.RuneError {
 					return dst, diag.BadValue.Errorf("%s has half of a surrogate pair, which is no character", scalar.Quote(raw)).
@@ -169,41 +184,4 @@ func appendUnescaped(dst, raw []byte) ([]byte, error) {
 		}
 	}
 	return out[:n], nil
-}
-
-// plainPrefix returns how many bytes at the front of text need no escape.
-func plainPrefix(text []byte) int {
-	n := 0
-	for ; n+8 <= len(text); n += 8 {
-		w := binary.LittleEndian.Uint64(text[n : n+8])
-		if found := quoteOrBackslash(w) | (w-' '*eachByte)&^w&highBits; found != 0 {
-			return n + bits.TrailingZeros64(found)/8
-		}
-	}
-	for n < len(text) && text[n] >= ' ' && text[n] != '"' && text[n] != '\\' {
-		n++
-	}
-	return n
-}
-
-// appendQuoted writes text as a JSON string, escaping only what it must.
-func appendQuoted(dst []byte, text string) []byte {
-	start := len(dst) + 1
-	dst = append(append(dst, '"'), text...)
-	plain := plainPrefix(dst[start:])
-	if plain == len(text) {
-		return append(dst, '"')
-	}
-	const hex = "0123456789ABCDEF"
-	dst = dst[:start+plain]
-	for _, c := range []byte(text[plain:]) {
-		if c >= ' ' && c != '"' && c != '\\' {
-			dst = append(dst, c)
-		} else if short := strings.IndexByte(escapeValues, c); short >= 0 {
-			dst = append(dst, '\\', escapeLetters[short])
-		} else {
-			dst = append(dst, '\\', 'u', '0', '0', hex[c>>4], hex[c&0xf])
-		}
-	}
-	return append(dst, '"')
 }

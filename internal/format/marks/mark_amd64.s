@@ -1,12 +1,14 @@
 #include "textflag.h"
 
-// MARK stores a bit for each of the 32 bytes at from that equals one in Y0 to Y3.
+// MARK stores a bit for each of the 32 bytes at from that equals one in Y0 to Y3, or Y8.
 #define MARK(from, to) \
 	VMOVDQU   from, Y4;   \
 	VPCMPEQB  Y0, Y4, Y5; \
 	VPCMPEQB  Y1, Y4, Y6; \
 	VPCMPEQB  Y2, Y4, Y7; \
+	VPCMPEQB  Y8, Y4, Y9; \
 	VPCMPEQB  Y3, Y4, Y4; \
+	VPOR      Y9, Y7, Y7; \
 	VPOR      Y5, Y6, Y5; \
 	VPOR      Y7, Y4, Y4; \
 	VPOR      Y5, Y4, Y4; \
@@ -26,6 +28,7 @@ TEXT ·markAVX2(SB), NOSPLIT, $0-56
 	VPBROADCASTB 1(DX), Y1
 	VPBROADCASTB 2(DX), Y2
 	VPBROADCASTB 3(DX), Y3
+	VPBROADCASTB 4(DX), Y8
 
 chunk:
 	MARK(0(SI), 0(DI))

@@ -14,7 +14,15 @@ const (
 )
 
 // Set holds the bytes to look for. One may be repeated.
-type Set [4]byte
+type Set [5]byte
+
+// SetOf returns the set of one to five bytes.
+func SetOf(members ...byte) (set Set) {
+	for i := range set {
+		set[i] = members[min(i, len(members)-1)]
+	}
+	return set
+}
 
 // Index finds the bytes of a set in one text after another. Places may be asked
 // about in any order, though ascending is fastest. It is used by one goroutine.
@@ -75,11 +83,12 @@ func markPortably(dst, text []byte, set *Set) {
 		lowBits  = 0x7f * eachByte
 		gather   = 0x0002040810204081 // moves the high bits of all bytes into the top byte
 	)
-	a, b, c, d := uint64(set[0])*eachByte, uint64(set[1])*eachByte, uint64(set[2])*eachByte, uint64(set[3])*eachByte
+	repeated := func(i int) uint64 { return uint64(set[i]) * eachByte }
+	a, b, c, d, e := repeated(0), repeated(1), repeated(2), repeated(3), repeated(4)
 	nonZero := func(w uint64) uint64 { return (w&lowBits + lowBits) | w }
 	for i := range dst[:len(text)/8] {
 		w := binary.LittleEndian.Uint64(text[8*i : 8*i+8])
-		others := nonZero(w^a) & nonZero(w^b) & nonZero(w^c) & nonZero(w^d)
+		others := nonZero(w^a) & nonZero(w^b) & nonZero(w^c) & nonZero(w^d) & nonZero(w^e)
 		dst[i] = byte(^(others | lowBits) * gather >> 56)
 	}
 }

@@ -43,11 +43,11 @@ func check(t *testing.T, set Set, text []byte, from int) {
 func TestEveryMarkIsFoundAndNoOther(t *testing.T) {
 	r := rand.New(rand.NewPCG(1, 0))
 	for i := range 512 {
-		set := Set{byte(i), byte(r.Uint32()), '\n', '"'}
+		set := Set{byte(i), byte(r.Uint32()), '\n', '"', '\r'}
 		text, rarity := make([]byte, r.IntN(1+r.IntN(3*window))), 1+r.IntN(200)
 		for pos := range text {
 			if text[pos] = 'a'; r.IntN(rarity) == 0 {
-				text[pos] = set[r.IntN(4)] ^ []byte{0, 0, 1, 0x80}[r.IntN(4)]
+				text[pos] = set[r.IntN(len(set))] ^ []byte{0, 0, 1, 0x80}[r.IntN(4)]
 			}
 		}
 		check(t, set, text, r.IntN(1+len(text)))
@@ -57,6 +57,6 @@ func TestEveryMarkIsFoundAndNoOther(t *testing.T) {
 func FuzzIndex(f *testing.F) {
 	f.Add(bytes.Repeat([]byte("a,\"b\xac\"\r\n\x00"), 20), byte(','), byte(0), uint16(3))
 	f.Fuzz(func(t *testing.T, text []byte, a, b byte, from uint16) {
-		check(t, Set{a, '\n', b, '"'}, text, int(from))
+		check(t, SetOf(a, '\n', b, '"'), text, int(from))
 	})
 }

@@ -25,6 +25,7 @@ type Block struct {
 	width   int
 	cells   []Cell // row after row
 	rows    int
+	rest    cells // of the column that is being converted
 	// The rows after a bad one are read again, so limit starts anew from 1 after each.
 	limit, most int
 }
@@ -38,8 +39,8 @@ type blockColumn struct {
 // NewBlock returns a block of rows that have width cells.
 func NewBlock(width int) *Block {
 	const (
-		cached  = 2048    // cells that stay in the nearest cache, with their text
-		few     = 48      // rows that make up for the cost of starting on a column
+		cached  = 4096    // cells that stay in a near cache, with their text
+		few     = 64      // rows that make up for the cost of starting on a column
 		largest = 1 << 16 // cells
 	)
 	each := max(1, width)
@@ -78,7 +79,7 @@ func (b *Block) Convert(into *table.Builder, text []byte) (rows int, err error) 
 	}
 	for i := range b.columns {
 		c := &b.columns[i]
-		if good, bad := c.fill(into.Columns[c.column], cells{text, b.cells[c.field : b.rows*b.width], b.width, rows}); bad != nil {
+		if good, bad := c.fill(into.Columns[c.column], b.column(c.field, text, rows)); bad != nil {
 			rows, err = good, bad
 		}
 	}
@@ -92,32 +93,44 @@ func (b *Block) Convert(into *table.Builder, text []byte) (rows int, err error) 
 	return rows, err
 }
 
-// cells is one column of a block.
+// cells is the rows of one column that are not yet converted.
 type cells struct {
 	text         []byte
-	all          []Cell
+	all          []Cell // row i is at i*stride
 	stride, rows int
 }
 
-func (c *blockColumn) fill(into *table.ColumnBuilder, of cells) (int, error) {
+func (b *Block) column(field int, text []byte, rows int) *cells {
+	c := &b.rest
+	c.text, c.all, c.stride, c.rows = text, b.cells[field:b.rows*b.width], b.width, rows
+	return c
+}
+
+func (c *cells) drop(rows int) {
+	c.all, c.rows = c.all[min(rows*c.stride, len(c.all)):], c.rows-rows
+}
+
+// fill returns how many rows it has appended.
+func (c *blockColumn) fill(into *table.ColumnBuilder, of *cells) (int, error) {
 	const shortest = 4 // a run of fewer cells does not pay
+	rows := of.rows
 	// Where runs end at once, they are tried ever more seldom.
-	for row, retry, pause := 0, 0, 1; row < of.rows; row++ {
-		if c.quick != nil && row >= retry && of.rows-row >= shortest {
-			taken := c.quick(into, cells{of.text, of.all[row*of.stride:], of.stride, of.rows - row})
-			if row += taken; row == of.rows {
-				break
-			}
-			if pause *= 2; taken >= shortest {
+	for pause := 1; of.rows > 0; pause *= 2 {
+		if c.quick != nil && of.rows >= shortest {
+			taken := c.quick(into, of)
+			if of.drop(taken); taken >= shortest {
 				pause = 1
 			}
-			retry = row + pause
 		}
-		if cell := &of.all[row*of.stride]; cell.null() {
-			into.AppendNull()
-		} else if err := c.parse(into, of.text, cell); err != nil {
-			return row, err
+		slow := min(pause, of.rows)
+		for i := range slow {
+			if cell := &of.all[i*of.stride]; cell.null() {
+				into.AppendNull()
+			} else if err := c.parse(into, of.text, cell); err != nil {
+				return rows - of.rows + i, err
+			}
 		}
+		of.drop(slow)
 	}
-	return of.rows, nil
+	return rows, nil
 }

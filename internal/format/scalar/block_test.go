@@ -1,6 +1,8 @@
 package scalar
 
 import (
+	"fmt"
+	"math"
 	"math/rand/v2"
 	"slices"
 	"strings"
@@ -86,6 +88,22 @@ func TestBlocksReadAsParsersDo(t *testing.T) {
 	}
 }
 
+// Blanks around a timestamp keep it off the quick path.
+func TestQuickTimestampsAreThoseThatAreDetected(t *testing.T) {
+	r := rand.New(rand.NewPCG(3, 0))
+	for _, kind := range []table.Kind{table.Timestamp, table.TimestampTZ} {
+		parse, into := NewParser(table.Of(kind), Formats{}), table.NewColumnBuilder(table.Of(kind))
+		for range 10000 {
+			text := []byte(" 2024-02-29T18:30:00" + []string{"", ".25"}[r.IntN(2)] + []string{"", "Z", "+17:30", "-00:59"}[r.IntN(4)])
+			text[1+r.IntN(len(text)-1)] = "0189+-:Z \x00"[r.IntN(10)]
+			slow, quick := parse(into, text), parse(into, text[1:])
+			if v := table.DateTimes(into.Finish()); (slow == nil) != (quick == nil) || slow == nil && v[0] != v[1] {
+				t.Fatalf("%s %q: %v, with errors %v and %v", kind, text, v, slow, quick)
+			}
+		}
+	}
+}
+
 func FuzzBlock(f *testing.F) {
 	for i := range runTypes {
 		f.Add(strings.Join(edgeValues, "||||"), uint8(i), uint8(i))
@@ -109,6 +127,21 @@ func TestUTF8IsCheckedAsGoChecksIt(t *testing.T) {
 		copy(text[at:], []byte{byte(i >> 12), byte(i >> 4), tails[i>>2&3], tails[i&3]}[:size])
 		if part := text[:at+size+i%3*29]; validUTF8(part) != utf8.Valid(part) {
 			t.Fatalf("%q: got %v", part, validUTF8(part))
+		}
+	}
+}
+
+func TestDigitsAreWrittenAsStrconvWritesThem(t *testing.T) {
+	r := rand.New(rand.NewPCG(2, 0))
+	for i := range 100000 {
+		v, width := int64(r.Uint64())>>r.IntN(64), r.IntN(22)
+		if i < 3*len(powersOfTen) {
+			v = int64(powersOfTen[i/3]) - int64(i%3)
+		} else if i%1000 == 0 {
+			v = math.MinInt64
+		}
+		if got, want := string(appendPadded(appendInt(nil, v), uint64(v), width)), fmt.Sprintf("%d%0*d", v, width, uint64(v)); got != want {
+			t.Fatalf("got %s, want %s", got, want)
 		}
 	}
 }

@@ -19,22 +19,24 @@ type reading struct {
 	zoned                       bool
 }
 
-func readingOf(t time.Time) reading {
-	year, month, day := t.Date()
-	hour, minute, second := t.Clock()
-	return reading{year: year, month: int(month), day: day, hour: hour, minute: minute, second: second, nanos: t.Nanosecond()}
-}
-
 func readingOfDate(days int32) reading {
-	return readingOf(time.Unix(int64(days)*secondsPerDay, 0).UTC())
+	return readingOfDateTime(table.DateTime{Seconds: int64(days) * secondsPerDay})
 }
 
-func readingOfTime(nanos int64) reading { return readingOf(time.Unix(0, nanos).UTC()) }
+func readingOfTime(nanos int64) reading {
+	return readingOfDateTime(table.DateTime{Seconds: nanos / 1e9, Nanos: int32(nanos % 1e9)})
+}
 
-func readingOfDateTime(v table.DateTime) reading {
-	r := readingOf(time.Unix(v.Seconds+int64(v.Offset), int64(v.Nanos)).UTC())
-	r.offset = int(v.Offset)
+func readingOfDateTime(v table.DateTime) (r reading) {
+	r.set(v)
 	return r
+}
+
+func (r *reading) set(v table.DateTime) {
+	t := time.Unix(v.Seconds+int64(v.Offset), int64(v.Nanos)).UTC()
+	year, month, day := t.Date()
+	r.year, r.month, r.day, r.nanos, r.offset = year, int(month), day, t.Nanosecond(), int(v.Offset)
+	r.hour, r.minute, r.second = t.Clock()
 }
 
 var daysBeforeMonth = [13]int{0, 31, 59, 90, 120, 151, 181, 212, 243, 273, 304, 334, 365}
@@ -74,7 +76,9 @@ func (r *reading) date() time.Time {
 	return time.Date(r.year, time.Month(r.month), r.day, 0, 0, 0, 0, time.UTC)
 }
 
-func appendTwo(dst []byte, v int) []byte { return append(dst, byte('0'+v/10), byte('0'+v%10)) }
+func appendTwo(dst []byte, v int) []byte {
+	return append(dst, '0'+byte(v)/10, '0'+byte(v)%10)
+}
 
 func appendYear(dst []byte, year, width int) []byte {
 	switch {

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"math/big"
 	"math/bits"
-	"strconv"
 
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/array"
@@ -206,18 +205,11 @@ func appendMagnitude(dst []byte, v uint256) []byte {
 	for ; v[1]|v[2]|v[3] != 0; n++ {
 		groups[n] = v.divide(powersOfTen[shortDigits])
 	}
-	dst = strconv.AppendUint(dst, v[0], 10)
+	dst = appendPadded(dst, v[0], 1)
 	for n--; n >= 0; n-- {
 		dst = appendPadded(dst, groups[n], shortDigits)
 	}
 	return dst
-}
-
-// appendPadded writes v with zeros in front, to at least width digits.
-func appendPadded(dst []byte, v uint64, width int) []byte {
-	var buf [20]byte
-	digits := strconv.AppendUint(buf[:0], v, 10)
-	return append(appendZeros(dst, width-len(digits)), digits...)
 }
 
 func appendZeros(dst []byte, n int) []byte {
@@ -241,24 +233,32 @@ func appendDecimal(dst []byte, a arrow.Array, i, scale int, layout decimalLayout
 	if negative {
 		dst = append(dst, '-')
 	}
-	var buf [80]byte
+	if v[1]|v[2]|v[3] == 0 && 0 < scale && scale <= shortDigits && layout != javaDecimal {
+		unit := powersOfTen[scale]
+		dst = appendPadded(append(appendPadded(dst, v[0]/unit, 1), '.'), v[0]%unit, scale)
+	} else {
+		dst = appendAnyDecimal(dst, v, scale, layout)
+	}
+	if layout == trimmedDecimal && scale > 0 {
+		dst = bytes.TrimSuffix(bytes.TrimRight(dst, "0"), []byte("."))
+	}
+	return dst
+}
+
+func appendAnyDecimal(dst []byte, v uint256, scale int, layout decimalLayout) []byte {
+	var buf [88]byte
 	digits := appendMagnitude(buf[:0], v)
 	whole := len(digits) - scale
 	switch {
 	case scale == 0:
 		return append(dst, digits...)
 	case whole > 0:
-		dst = append(append(append(dst, digits[:whole]...), '.'), digits[whole:]...)
+		return append(append(append(dst, digits[:whole]...), '.'), digits[whole:]...)
 	case layout == javaDecimal && whole-1 < -6:
 		if dst = append(dst, digits[0]); len(digits) > 1 {
 			dst = append(append(dst, '.'), digits[1:]...)
 		}
-		return strconv.AppendInt(append(dst, 'E'), int64(whole-1), 10)
-	default:
-		dst = append(appendZeros(append(dst, "0."...), -whole), digits...)
+		return appendInt(append(dst, 'E'), int64(whole-1))
 	}
-	if layout == trimmedDecimal {
-		dst = bytes.TrimSuffix(bytes.TrimRight(dst, "0"), []byte("."))
-	}
-	return dst
+	return append(appendZeros(append(dst, "0."...), -whole), digits...)
 }

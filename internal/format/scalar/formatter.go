@@ -56,16 +56,16 @@ var plainFormatters = [...]Formatter{
 		return strconv.AppendBool(dst, a.(*array.Boolean).Value(i))
 	},
 	table.TinyInt: func(dst []byte, a arrow.Array, i int) []byte {
-		return strconv.AppendInt(dst, int64(a.(*array.Int8).Value(i)), 10)
+		return appendInt(dst, int64(a.(*array.Int8).Value(i)))
 	},
 	table.SmallInt: func(dst []byte, a arrow.Array, i int) []byte {
-		return strconv.AppendInt(dst, int64(a.(*array.Int16).Value(i)), 10)
+		return appendInt(dst, int64(a.(*array.Int16).Value(i)))
 	},
 	table.Int: func(dst []byte, a arrow.Array, i int) []byte {
-		return strconv.AppendInt(dst, int64(a.(*array.Int32).Value(i)), 10)
+		return appendInt(dst, int64(a.(*array.Int32).Value(i)))
 	},
 	table.BigInt: func(dst []byte, a arrow.Array, i int) []byte {
-		return strconv.AppendInt(dst, a.(*array.Int64).Value(i), 10)
+		return appendInt(dst, a.(*array.Int64).Value(i))
 	},
 	table.Float: func(dst []byte, a arrow.Array, i int) []byte {
 		return appendFloat(dst, float64(a.(*array.Float32).Value(i)), 32)
@@ -116,7 +116,8 @@ func timestampFormatter(zoned bool, style Style) Formatter {
 		if v.Infinite() {
 			return appendInfinity(dst, v.Seconds < 0)
 		}
-		r := readingOfDateTime(v)
+		var r reading
+		r.set(v)
 		if r.zoned = zoned; p != nil && r.ordinaryYear() {
 			return p.append(dst, &r)
 		}

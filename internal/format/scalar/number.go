@@ -2,8 +2,10 @@ package scalar
 
 import (
 	"bytes"
+	"encoding/binary"
 	"errors"
 	"math"
+	"math/bits"
 	"strconv"
 
 	"github.com/culvert-sync/culvert/internal/table"
@@ -217,12 +219,12 @@ func parseDouble(into *table.ColumnBuilder, text []byte) error {
 	return err
 }
 
-func floating(text []byte, kind table.Kind, bits int) (float64, error) {
+func floating(text []byte, kind table.Kind, width int) (float64, error) {
 	number := trim(text)
 	if n := len(number); n > 1 && isDigit(number[n-2]) && (lower(number[n-1]) == 'f' || lower(number[n-1]) == 'd') {
 		number = number[:n-1] // Java's type suffix
 	}
-	v, err := strconv.ParseFloat(string(number), bits)
+	v, err := strconv.ParseFloat(string(number), width)
 	switch {
 	case errors.Is(err, strconv.ErrSyntax) || bytes.IndexByte(number, '_') >= 0:
 		return 0, badValue(text, "is not a number of type "+kind.String(), notANumberFix)
@@ -243,7 +245,7 @@ func underflows(number []byte) bool {
 }
 
 // appendFloat writes the shortest digits that read back as v, laid out as Java does.
-func appendFloat(dst []byte, v float64, bits int) []byte {
+func appendFloat(dst []byte, v float64, width int) []byte {
 	switch size := math.Abs(v); {
 	case math.IsNaN(v):
 		return append(dst, "NaN"...)
@@ -253,17 +255,17 @@ func appendFloat(dst []byte, v float64, bits int) []byte {
 		return append(dst, "-Infinity"...)
 	case size == 0 || 1e-3 <= size && size < 1e7:
 		// No two decimals of up to 15 digits are the same double, so one that fits is the shortest.
-		if millionths := uint64(size*1e6 + 0.5); bits == 64 && float64(millionths)/1e6 == size {
+		if millionths := uint64(size*1e6 + 0.5); width == 64 && float64(millionths)/1e6 == size {
 			return appendMillionths(dst, math.Signbit(v), millionths)
 		}
-		dst = strconv.AppendFloat(dst, v, 'f', -1, bits)
+		dst = strconv.AppendFloat(dst, v, 'f', -1, width)
 		if v == math.Trunc(v) {
 			dst = append(dst, ".0"...)
 		}
 		return dst
 	}
 	var buf [32]byte
-	mantissa, exponent, _ := bytes.Cut(strconv.AppendFloat(buf[:0], v, 'e', -1, bits), []byte("e"))
+	mantissa, exponent, _ := bytes.Cut(strconv.AppendFloat(buf[:0], v, 'e', -1, width), []byte("e"))
 	dst = append(dst, mantissa...)
 	if bytes.IndexByte(mantissa, '.') < 0 {
 		dst = append(dst, ".0"...)
@@ -280,11 +282,7 @@ func appendMillionths(dst []byte, negative bool, n uint64) []byte {
 	if negative {
 		dst = append(dst, '-')
 	}
-	dst = append(strconv.AppendUint(dst, n/1e6, 10), '.')
-	for rest := uint32(n % 1e6); ; {
-		dst = append(dst, byte('0'+rest/1e5))
-		if rest = rest % 1e5 * 10; rest == 0 {
-			return dst
-		}
-	}
+	dst = append(appendPadded(dst, n/1e6, 1), '.')
+	digits := eightDigits(n % 1e6 * 100)
+	return binary.LittleEndian.AppendUint64(dst, digits|'0'*eachByte)[:len(dst)+(bits.Len64(digits|1)+7)/8]
 }

@@ -144,8 +144,7 @@ func (p part) numeric() bool {
 
 // Append writes t, at its own offset.
 func (p *Pattern) Append(dst []byte, t time.Time) []byte {
-	r := readingOf(t)
-	_, r.offset = t.Zone()
+	r := readingOfDateTime(table.DateTimeOf(t))
 	r.zoned = true
 	return p.append(dst, &r)
 }

@@ -2,14 +2,14 @@ package scalar
 
 import (
 	"encoding/binary"
-	"unicode/utf8"
+	"unsafe"
 
 	"github.com/culvert-sync/culvert/internal/table"
 )
 
 // Run appends the cells of a column for as long as they are null or spelled in the usual
 // way, and says how many it took. It gives each the value that the type's [Parser] would.
-type Run func(into *table.ColumnBuilder, of cells) int
+type Run func(into *table.ColumnBuilder, of *cells) int
 
 // NewRun returns the run of a type, or nil if it has none with these formats.
 func NewRun(t table.Type, formats Formats) Run {
@@ -23,49 +23,65 @@ func NewRun(t table.Type, formats Formats) Run {
 		return numberRun(t)
 	case t.Kind == table.Date && newLayouts(t.Kind, formats.Date, formats.Spelling).detects:
 		return dateRun
-	case t.Kind == table.Timestamp && newLayouts(t.Kind, formats.DateTime, formats.Spelling).detects:
-		return timestampRun
+	case (t.Kind == table.Timestamp || t.Kind == table.TimestampTZ) && timestampLayouts(t.Kind, formats.DateTime, formats.Spelling).detects:
+		return (&isoReader{zoned: t.Kind == table.TimestampTZ}).run
 	}
 	return nil
 }
 
-// stringRun checks the encoding of all its values at once. If together they are
-// UTF-8, and none starts inside a character, then each is.
-func stringRun(into *table.ColumnBuilder, of cells) int {
-	const short = 48 // to copy this many bytes is faster than to choose how many
+func stringRun(into *table.ColumnBuilder, of *cells) int {
 	out, ends := into.TextRoom(of.rows)
-	text, first, n := of.text, len(out), 0
-	for ; n < len(ends); n++ {
-		c := &of.all[n*of.stride]
-		size := c.End - c.Start
-		if c.Escaped || size > 0 && !utf8.RuneStart(text[c.Start]) {
+	first, n := len(out), 0
+	for {
+		if out, n = appendShort(out, ends, n, of); n == len(ends) {
 			break
 		}
-		if c.null() {
-			into.MarkNull(n)
-		} else if size <= short && c.Start+short <= len(text) && len(out)+short <= cap(out) {
-			to, from := (*[short]byte)(out[len(out):len(out)+short]), (*[short]byte)(text[c.Start:c.Start+short])
-			*(*[16]byte)(to[:]) = [16]byte(from[:])
-			*(*[16]byte)(to[16:]) = [16]byte(from[16:])
-			*(*[16]byte)(to[32:]) = [16]byte(from[32:])
-			out = out[:len(out)+size]
-		} else {
-			out = append(out, text[c.Start:c.End]...)
+		c := &of.all[n*of.stride]
+		if c.Escaped {
+			break
 		}
-		ends[n] = int32(len(out))
+		if !c.null() {
+			out = append(out, of.text[c.Start:c.End]...)
+			ends[n] = int32(len(out))
+			n++
+		}
+		for ; n < len(ends) && of.all[n*of.stride].null(); n++ {
+			into.MarkNull(n)
+			ends[n] = int32(len(out))
+		}
 	}
-	if into.KeepText(out, n); validUTF8(out[first:]) {
-		return n
+	into.KeepText(out, n)
+	good := validPrefix(out, first, ends[:n])
+	if good < n {
+		into.Truncate(into.Len() - n + good)
 	}
-	good := 0
-	for ; validUTF8(out[first:ends[good]]); good++ {
-		first = int(ends[good])
-	}
-	into.Truncate(into.Len() - n + good)
 	return good
 }
 
-func booleanRun(into *table.ColumnBuilder, of cells) int {
+// appendShort appends the strings from row n on while they are short and not empty. It copies
+// the same number of bytes for each, which is faster than to choose how many.
+func appendShort(out []byte, ends []int32, n int, of *cells) ([]byte, int) {
+	type short = [3][16]byte
+	const most = int(unsafe.Sizeof(short{}))
+	at := len(out)
+	for i := n * of.stride; uint(n) < uint(len(ends)) && uint(i) < uint(len(of.all)); n, i = n+1, i+of.stride {
+		c := &of.all[i]
+		size := c.End - c.Start
+		if uint(size-1) >= uint(most) || c.Escaped || c.Start+most > len(of.text) || at+most > cap(out) {
+			break
+		}
+		to := (*short)(unsafe.Add(unsafe.Pointer(unsafe.SliceData(out)), at))
+		from := (*short)(unsafe.Add(unsafe.Pointer(unsafe.SliceData(of.text)), c.Start))
+		to[0] = from[0]
+		to[1] = from[1]
+		to[2] = from[2]
+		at += size
+		ends[n] = int32(at)
+	}
+	return out[:at], n
+}
+
+func booleanRun(into *table.ColumnBuilder, of *cells) int {
 	words := [2]uint64{'t' | 'r'<<8 | 'u'<<16 | 'e'<<24, 'f' | 'a'<<8 | 'l'<<16 | 's'<<24 | 'e'<<32}
 	out, n := table.Room[byte](into, of.rows), 0
 	for ; n < len(out); n++ {
@@ -86,7 +102,7 @@ func booleanRun(into *table.ColumnBuilder, of cells) int {
 	return n
 }
 
-func dateRun(into *table.ColumnBuilder, of cells) int {
+func dateRun(into *table.ColumnBuilder, of *cells) int {
 	out, n := table.Room[int32](into, of.rows), 0
 	for ; n < len(out); n++ {
 		c := &of.all[n*of.stride]
@@ -105,20 +121,15 @@ func dateRun(into *table.ColumnBuilder, of cells) int {
 	return n
 }
 
-func timestampRun(into *table.ColumnBuilder, of cells) int {
+func (r *isoReader) run(into *table.ColumnBuilder, of *cells) int {
 	out, n := table.Room[table.DateTime](into, of.rows), 0
 	for ; n < len(out); n++ {
-		c := &of.all[n*of.stride]
-		v, ok := table.DateTime{}, c.null()
-		if ok {
+		if c := &of.all[n*of.stride]; c.null() {
+			out[n] = table.DateTime{}
 			into.MarkNull(n)
-		} else if !c.Escaped {
-			v, ok = isoDateTime(of.text[c.Start:c.End])
-		}
-		if !ok {
+		} else if c.Escaped || !r.read(&out[n], of.text[c.Start:c.End]) {
 			break
 		}
-		out[n] = v
 	}
 	into.Keep(n)
 	return n

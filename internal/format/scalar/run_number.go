@@ -1,10 +1,6 @@
 package scalar
 
 import (
-	"encoding/binary"
-	"math/bits"
-	"slices"
-
 	"github.com/apache/arrow-go/v18/arrow/decimal128"
 
 	"github.com/culvert-sync/culvert/internal/table"
@@ -17,6 +13,7 @@ type numbers struct {
 	below  [shortDigits + 1]uint64
 	digits []int64
 	scales []uint8
+	nulls  []int32 // rows
 }
 
 func numberRun(t table.Type) Run {
@@ -42,7 +39,7 @@ func integerRun[T int8 | int16 | int32 | int64](kind table.Kind) Run {
 	largest, _ := largestOf(kind)
 	r := &numbers{}
 	r.below[0] = largest + 1
-	return func(into *table.ColumnBuilder, of cells) int {
+	return func(into *table.ColumnBuilder, of *cells) int {
 		digits := r.read(into, of)
 		out := table.Room[T](into, len(digits))
 		for i, v := range digits {
@@ -59,7 +56,7 @@ func floatRun[T float32 | float64](largest uint64, finest int) Run {
 	for scale := range finest + 1 {
 		r.below[scale] = largest + 1
 	}
-	return func(into *table.ColumnBuilder, of cells) int {
+	return func(into *table.ColumnBuilder, of *cells) int {
 		digits := r.read(into, of)
 		out := table.Room[T](into, len(digits))
 		for i, v := range digits {
@@ -82,7 +79,7 @@ func decimalRun(t table.Type) Run {
 			r.below[scale], factors[scale] = powersOfTen[room-pad], int64(powersOfTen[pad])
 		}
 	}
-	return func(into *table.ColumnBuilder, of cells) int {
+	return func(into *table.ColumnBuilder, of *cells) int {
 		digits := r.read(into, of)
 		out := table.Room[decimal128.Num](into, len(digits))
 		for i, v := range digits {
@@ -94,58 +91,34 @@ func decimalRun(t table.Type) Run {
 	}
 }
 
-// read is [shortNumber] for the cells of a run, eight bytes at a time. It marks the nulls.
-func (r *numbers) read(into *table.ColumnBuilder, of cells) []int64 {
-	r.digits, r.scales = slices.Grow(r.digits[:0], of.rows)[:of.rows], slices.Grow(r.scales[:0], of.rows)[:of.rows]
-	out, scales, text := r.digits, r.scales, of.text
-	for n := range out {
-		c := &of.all[n*of.stride]
-		if c.null() {
-			out[n], scales[n] = 0, 0
-			into.MarkNull(n)
-			continue
+// read returns the digits of the cells of a run, and marks its nulls.
+func (r *numbers) read(into *table.ColumnBuilder, of *cells) []int64 {
+	r.reset(of.rows)
+	row := r.readMany(of, 0)
+	for row < of.rows && r.readOne(of, row) {
+		if row++; row < of.rows {
+			row = r.readMany(of, row)
 		}
-		if c.Escaped || c.End+8 > len(text) {
-			return out[:n]
-		}
-		minus := 0
-		if text[c.Start] == '-' {
-			minus = 1
-		}
-		left := c.End - c.Start - minus
-		if uint(left-1) > shortDigits { // one more than those still fits a uint64
-			return out[:n]
-		}
-		digits, scale := uint64(0), 0
-		for size := (left-1)&7 + 1; left > 0; size = 8 {
-			at := c.End - left
-			left -= size
-			w := (binary.LittleEndian.Uint64(text[at:at+8]) ^ '0'*eachByte) << (uint(64-8*size) & 63)
-			other := (w | (w + (0x7f-9)*eachByte)) & highBits
-			if other == 0 {
-				digits = digits*1e8 + eightDigits(w)
-				continue
-			}
-			point := other >> 7 // the lowest bit of its byte
-			if scale != 0 || point&(point-1) != 0 || w&(point*0xff) != point*('.'^'0') {
-				return out[:n]
-			}
-			if scale = left + 7 - bits.TrailingZeros64(point)>>3; scale == 0 {
-				return out[:n]
-			}
-			digits = digits*1e7 + eightDigits(w&^(point<<8-1)|w&(point-1)<<8)
-		}
-		if digits >= r.below[scale] || digits < uint64(minus) { // an integer has no minus zero
-			return out[:n]
-		}
-		out[n], scales[n] = int64(digits)^-int64(minus)+int64(minus), uint8(scale)
 	}
-	return out
+	into.MarkNulls(r.nulls)
+	return r.digits[:row]
 }
 
-// eightDigits returns the number whose digits are the bytes of w, the lowest first.
-func eightDigits(w uint64) uint64 {
-	w = w * (10<<8 + 1) >> 8 & 0x00ff00ff00ff00ff
-	w = w * (100<<16 + 1) >> 16 & 0x0000ffff0000ffff
-	return w * (10000<<32 + 1) >> 32
+func (r *numbers) reset(rows int) {
+	if rows > cap(r.digits) {
+		room := max(rows, 2*cap(r.digits))
+		r.digits, r.scales, r.nulls = make([]int64, room), make([]uint8, room), make([]int32, room)
+	}
+	r.digits, r.scales, r.nulls = r.digits[:rows], r.scales[:rows], r.nulls[:0]
+}
+
+func (r *numbers) readOne(of *cells, row int) bool {
+	c := &of.all[row*of.stride]
+	if c.null() {
+		r.digits[row], r.scales[row], r.nulls = 0, 0, append(r.nulls, int32(row))
+		return true
+	}
+	digits, scale, negative, ok := shortNumber(of.text[c.Start:c.End])
+	r.digits[row], r.scales[row] = signed(digits, negative), uint8(scale)
+	return ok && !c.Escaped && digits < r.below[scale] && (digits > 0 || !negative) // an integer has no minus zero
 }

@@ -2,7 +2,6 @@ package scalar
 
 import (
 	"bytes"
-	"encoding/binary"
 	"fmt"
 
 	"github.com/culvert-sync/culvert/internal/diag"
@@ -38,45 +37,6 @@ func (f Formats) Check() error {
 			Fix("minutes are mm; the pattern of timestamps goes in datetime_format")
 	}
 	return nil
-}
-
-// digitPairs checks eight bytes against a shape, in which '0' stands for any
-// digit; slack has 0x76 at each digit and 0x7f elsewhere. Byte i of the result
-// is the number that the digits at i and i+1 make.
-func digitPairs(text []byte, shape, slack uint64) (uint64, bool) {
-	w := binary.LittleEndian.Uint64(text) ^ shape
-	return w*10 + w>>8, (w|(w+slack))&highBits == 0
-}
-
-// isoDate reads yyyy-MM-dd from the first ten bytes of text.
-func isoDate(text []byte) (days int, ok bool) {
-	pairs, ok := digitPairs(text, 0x2d30302d30303030, 0x7f76767f76767676)
-	if !ok || !isDigit(text[8]) || !isDigit(text[9]) {
-		return 0, false
-	}
-	return epochDays(int(byte(pairs))*100+int(byte(pairs>>16)), int(byte(pairs>>40)), int(text[8]-'0')*10+int(text[9]-'0'))
-}
-
-// isoClock reads HH:mm:ss and a fraction, which must be all of text.
-func isoClock(text []byte) (seconds, nanos int, ok bool) {
-	pairs, shaped := digitPairs(text, 0x30303a30303a3030, 0x76767f76767f7676)
-	seconds, exists := daySeconds(int(byte(pairs)), int(byte(pairs>>24)), int(byte(pairs>>48)))
-	if len(text) > 8 {
-		c := cursor{rest: text[9:]}
-		nanos = c.fraction(1, 9)
-		shaped = shaped && text[8] == '.' && c.done()
-	}
-	return seconds, nanos, shaped && exists
-}
-
-// isoDateTime reads a date and a clock with a space or a T between them.
-func isoDateTime(text []byte) (table.DateTime, bool) {
-	if len(text) < len("yyyy-MM-dd HH:mm:ss") || text[10] != ' ' && text[10] != 'T' {
-		return table.DateTime{}, false
-	}
-	days, isDate := isoDate(text)
-	seconds, nanos, isClock := isoClock(text[11:])
-	return table.DateTime{Seconds: int64(days)*secondsPerDay + int64(seconds), Nanos: int32(nanos)}, isDate && isClock
 }
 
 // layouts reads the values of one column that the quick paths leave.
@@ -205,19 +165,20 @@ func timeParser(p *Pattern, s Spelling) Parser {
 	}
 }
 
-func timestampParser(kind table.Kind, p *Pattern, s Spelling) Parser {
-	zoned := kind == table.TimestampTZ
-	if zoned && p.find(offsetLetters) == 0 {
+func timestampLayouts(kind table.Kind, p *Pattern, s Spelling) layouts {
+	if kind == table.TimestampTZ && p.find(offsetLetters) == 0 {
 		p = nil // it describes the zone-less columns
 	}
-	l := newLayouts(kind, p, s)
-	quick := l.detects && !zoned
+	return newLayouts(kind, p, s)
+}
+
+func timestampParser(kind table.Kind, p *Pattern, s Spelling) Parser {
+	l, zoned := timestampLayouts(kind, p, s), kind == table.TimestampTZ
+	iso := &isoReader{zoned: zoned}
 	return func(into *table.ColumnBuilder, text []byte) error {
-		if quick {
-			if v, ok := isoDateTime(text); ok {
-				into.AppendDateTime(v)
-				return nil
-			}
+		if v := (table.DateTime{}); l.detects && iso.read(&v, text) {
+			into.AppendDateTime(v)
+			return nil
 		}
 		if sign := infinity(text); sign != 0 {
 			into.AppendDateTime(table.DateTime{Seconds: sign * table.InfiniteSeconds})

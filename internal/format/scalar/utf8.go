@@ -1,6 +1,9 @@
 package scalar
 
-import "encoding/binary"
+import (
+	"encoding/binary"
+	"unicode/utf8"
+)
 
 // Multiplying a byte by eachByte repeats it through a word.
 const (
@@ -53,21 +56,62 @@ var utf8Steps = func() (steps [256]uint64) {
 func validUTF8(text []byte) bool {
 	state := uint64(utf8Whole)
 	step := func(c byte) { state = utf8Steps[c] >> (state & 63) }
-	word := func(at int) uint64 { return binary.LittleEndian.Uint64(text[at:]) }
-	for ; len(text) >= 32; text = text[32:] {
-		if (word(0)|word(8)|word(16)|word(24))&highBits == 0 {
+	for len(text) >= stretch {
+		if plain := asciiStretches(text); plain > 0 {
 			step(0)
+			text = text[plain:]
 			continue
 		}
-		for part := text[:32]; len(part) >= 4; part = part[4:] {
-			step(part[0])
-			step(part[1])
-			step(part[2])
-			step(part[3])
+		for i := 0; i < stretch; i += 8 {
+			w := (*[8]byte)(text[i : i+8])
+			step(w[0])
+			step(w[1])
+			step(w[2])
+			step(w[3])
+			step(w[4])
+			step(w[5])
+			step(w[6])
+			step(w[7])
 		}
+		text = text[stretch:]
 	}
 	for _, c := range text {
 		step(c)
 	}
 	return state&63 == utf8Whole
+}
+
+// stretch is how many bytes are tested at once for being ASCII.
+const stretch = 32
+
+// asciiStretches returns the length of the whole stretches of ASCII that text starts with.
+func asciiStretches(text []byte) (n int) {
+	for ; n+stretch <= len(text); n += stretch {
+		s, le := (*[stretch]byte)(text[n:n+stretch]), binary.LittleEndian
+		if (le.Uint64(s[:])|le.Uint64(s[8:])|le.Uint64(s[16:])|le.Uint64(s[24:]))&highBits != 0 {
+			break
+		}
+	}
+	return n
+}
+
+// validPrefix counts the values before the first that is not UTF-8. They lie in text from start to its end.
+func validPrefix(text []byte, start int, ends []int32) int {
+	rest := text[start:]
+	if rest = rest[asciiStretches(rest):]; shortASCII(rest) {
+		return len(ends)
+	}
+	// If together they are UTF-8, and none starts inside a character, then each is.
+	whole := validUTF8(rest)
+	for _, end := range ends {
+		whole = whole && (int(end) == len(text) || utf8.RuneStart(text[end]))
+	}
+	if whole {
+		return len(ends)
+	}
+	good := 0
+	for ; validUTF8(text[start:ends[good]]); good++ {
+		start = int(ends[good])
+	}
+	return good
 }
