@@ -26,8 +26,8 @@ lint:
 cross: ## the product builds for every system that it ships on
 	for os in linux darwin windows; do GOOS=$$os go build -o /dev/null ./cmd/... || exit 1; done
 
-docs: ## rewrite the generated pages
-	go test ./e2e -run TestGeneratedPagesAreCurrent -update
+docs: ## rewrite the generated pages, and add new names to e2e/testdata/promises.txt
+	go test ./e2e -run 'TestGeneratedPagesAreCurrent|TestNoPromisedNameDisappears' -update
 
 bench: build tools ## time culvert beside its peers; pass flags in BENCH
 	@scripts/install-servers --bench

@@ -42,8 +42,11 @@ type hunger struct {
 	since time.Time
 }
 
+// exceeds goes by whole MiB. A job that is still building its first batch shows no bytes, and
+// one with a few small rows must not be stopped in its place.
 func (h hunger) exceeds(other hunger) bool {
-	return h.bytes > other.bytes || h.bytes == other.bytes && h.since.After(other.since)
+	mine, others := h.bytes>>20, other.bytes>>20
+	return mine > others || mine == others && h.since.After(other.since)
 }
 
 func (m *local) relieve() {

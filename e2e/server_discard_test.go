@@ -1,0 +1,65 @@
+//go:build unix
+
+package e2e
+
+import (
+	"fmt"
+	"testing"
+
+	"github.com/culvert-sync/culvert/client"
+)
+
+// discardStaged stops a batch job that has staged files, and discards it.
+func (s *server) discardStaged() {
+	s.Helper()
+	id := s.submit(fmt.Sprintf(`env { read_limit.rows_per_second = 2000 }, source { %s }, sink { LocalFile { path = out, file_format_type = json } }`, numbered(1_000_000)))
+	s.awaitJob(id, func(j client.Job) bool { return j.State == client.Running && len(s.files("out")) > 0 })
+	s.runClient(1, "job", "discard", id.String()).says("has not ended")
+	if s.savepointOf(id); len(s.files("out")) == 0 {
+		s.Fatal("the job has staged nothing")
+	}
+	s.runClient(0, "job", "discard", id.String()).says("CANCELED").neverSays("warning", "To resume")
+	if left := append(s.files("out"), s.files("state/savepoints")...); len(left) > 0 {
+		s.Errorf("a discarded job left %v", left)
+	}
+	s.runClient(1, "job", "restore", id.String()).says("JOB_CANCELED")
+}
+
+func TestServerDiscardsAJobWithWhatItStaged(t *testing.T) {
+	newDesk(t).serve().discardStaged()
+}
+
+func TestClusterDiscardsAJobWithWhatItStaged(t *testing.T) {
+	c := newDesk(t).cluster()
+	c.worker("w")
+	c.discardStaged()
+}
+
+func TestDiscardDropsTheSlotOnlyWhenTold(t *testing.T) {
+	site := newSlotSite(t)
+	site.from.Exec("CREATE TABLE t (id int PRIMARY KEY)")
+	site.mirror("t", "")
+	s := site.serve()
+	for i, c := range []struct{ flag, slots string }{{"--retire=false", "1"}, {"--retire", "0"}} {
+		id := fmt.Sprint(i + 1)
+		s.runClient(0, "job", "submit", "job.conf", "--job-id", id)
+		site.awaitStreaming(s.process)
+		s.runClient(0, "job", "savepoint", id)
+		site.awaitText(s.process, site.from, site.slot("count(*)")+" AND NOT active", "1")
+		s.runClient(0, "job", "discard", id, c.flag)
+		site.from.Expect(site.slot("count(*)"), c.slots)
+	}
+}
+
+func TestWorkerStopsTheJobThatPassesItsMemoryLimitAndRunsOn(t *testing.T) {
+	c := newDesk(t).cluster()
+	worker := c.worker("w", "--memory-limit", "64MB")
+	const stream = "env { job.mode = STREAMING, checkpoint.interval = 200, read_limit.rows_per_second = 20 }, source { FakeSource { %s, schema { fields { s = string } } } }, sink { Assert { rules { row_rules = [{ rule_type = MIN_ROW, rule_value = 0 }] } } }"
+	modest := c.submit(fmt.Sprintf(stream, "row.num = 5"))
+	c.watch(modest, runningOff())
+	j := c.watch(c.submit(fmt.Sprintf(stream, "row.num = 1000, string.length = 20000000")), inState(client.Failed))
+	if j.Failure.Code != "OUT_OF_MEMORY" || !j.Restorable || worker.ended() {
+		t.Errorf("it failed with %+v", j.Failure)
+	}
+	c.watch(modest, runningOff())
+}
