@@ -77,7 +77,7 @@ func (a *app) printPlan(plan *job.Plan) {
 		for i, t := range sink.Tables {
 			ids[i] = t.ID.String()
 		}
-		a.printf("  tables: %s\n  guarantee: %s\n", strings.Join(ids, ", "), sink.Guarantee)
+		a.printf("  tables: %s\n  guarantee: %s\n", strings.Join(ids, ", "), sink.Promise())
 	}
 }
 

@@ -1,6 +1,8 @@
 package job
 
 import (
+	"cmp"
+	"fmt"
 	"slices"
 
 	"github.com/culvert-sync/culvert/internal/connector"
@@ -63,7 +65,23 @@ func (p *planner) judgeFlow(source *Source, sink *Sink) {
 		p.problems.Add(diag.RowsOverlap.Warnf("each run of %s repeats some rows, and this sink does not write by key", source).
 			At(sink.Pos).Fix("give the target a key, or set cursor_lookback = 0"))
 	}
-	sink.Guarantee = min(sink.Guarantee, from.Guarantee)
+	sink.Guarantee, sink.repeaters = min(sink.Guarantee, from.Guarantee), cmp.Or(sink.repeaters, from.Repeaters)
+}
+
+// Promise is the sink's guarantee in words, with its exception if it has one.
+func (s *Sink) Promise() string {
+	if s.repeaters == "" || s.Guarantee <= whenRepeated(s.Impl.Traits()) {
+		return s.Guarantee.String()
+	}
+	return fmt.Sprintf("%s; from %s, %s", s.Guarantee, s.repeaters, whenRepeated(s.Impl.Traits()))
+}
+
+// whenRepeated is the most that a sink gives if rows reach it twice.
+func whenRepeated(traits connector.SinkTraits) connector.Guarantee {
+	if traits.Keyed {
+		return connector.Idempotent
+	}
+	return connector.AtLeastOnce
 }
 
 // assignTransaction gives a lane's one open transaction to the sink that demands
@@ -94,11 +112,7 @@ func (p *planner) assignTransaction(source *Source) {
 			continue
 		}
 		traits := sink.Impl.Traits()
-		weaker := connector.AtLeastOnce
-		if traits.Keyed {
-			weaker = connector.Idempotent
-		}
-		sink.Guarantee = min(sink.Guarantee, weaker)
+		sink.Guarantee = min(sink.Guarantee, whenRepeated(traits))
 		if sink == cause && !traits.Strict || !needs(sink) {
 			continue // the other sink's warning names this one, or repeats do it no harm
 		}

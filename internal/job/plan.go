@@ -115,7 +115,9 @@ type Sink struct {
 	In     []*Stream
 	Tables []*table.Table
 	// Guarantee is the weakest of its own and its sources'.
-	Guarantee  connector.Guarantee
+	Guarantee connector.Guarantee
+	// repeaters are the senders for which that may not hold; see [Sink.Promise].
+	repeaters  string
 	DeadLetter bool
 	// Sparse is set if all the logs that feed it are; see [connector.SourceTraits.Sparse].
 	Sparse bool

@@ -63,7 +63,7 @@ func graphOf(plan *job.Plan) (graph []client.Vertex) {
 	for _, sink := range plan.Sinks {
 		vertex := add(sink.Vertex, sink.In, sink.Tables)
 		if vertex.DeadLetter = sink.DeadLetter; sink.Tables != nil {
-			vertex.Guarantee = sink.Guarantee.String()
+			vertex.Guarantee = sink.Promise()
 		}
 	}
 	return graph
