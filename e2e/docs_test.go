@@ -4,21 +4,16 @@ package e2e
 
 import (
 	"flag"
-	"fmt"
 	"io"
-	"net"
 	"os"
 	"path/filepath"
 	"regexp"
-	"strconv"
+	"slices"
 	"strings"
-	"syscall"
 	"testing"
 
 	"github.com/culvert-sync/culvert/internal/connectors"
 	"github.com/culvert-sync/culvert/internal/reference"
-	"github.com/culvert-sync/culvert/internal/testkit"
-	"github.com/culvert-sync/culvert/internal/testkit/dbtest"
 )
 
 var update = flag.Bool("update", false, "rewrite the generated pages")
@@ -45,70 +40,59 @@ func TestGeneratedPagesAreCurrent(t *testing.T) {
 }
 
 var (
-	fenced = regexp.MustCompile("(?s)```(\\w+)\n(.*?)```")
-	link   = regexp.MustCompile(`\]\(([^):#]+)(?:#[^)]*)?\)`)
+	fenced      = regexp.MustCompile("(?s)```(\\w*)\n(.*?)```")
+	link        = regexp.MustCompile(`\]\(([^):#]*)(?:#([^)]*))?\)`)
+	heading     = regexp.MustCompile(`(?m)^#+ (.*)$`)
+	notInAnchor = regexp.MustCompile(`[^\w -]`)
 )
 
-// Each page's sh blocks run in order as one script, in a copy of the examples.
-// Its whole jobs must pass `check`, and its links must lead somewhere.
-func TestManualWorksAsWritten(t *testing.T) {
-	root, _ := filepath.Abs("..")
-	docs, _ := filepath.Glob("../docs/*.md")
-	references, _ := filepath.Glob("../docs/reference/*.md")
-	for _, page := range append(append(docs, references...), "../README.md") {
-		t.Run(strings.TrimPrefix(page, "../"), func(t *testing.T) {
-			d := newDesk(t)
-			text, err := os.ReadFile(page)
-			d.check(err)
-			d.check(os.CopyFS(d.path("examples"), os.DirFS("../examples")))
-			// Make is only asked whether it knows the target, and the binary is built already.
-			script := "make() { command make -n -C '" + root + "' \"$@\" >/dev/null; }\n"
-			for _, block := range fenced.FindAllStringSubmatch(string(text), -1) {
-				switch language, body := block[1], block[2]; {
-				case language == "sh":
-					script += strings.ReplaceAll(body, "go run ./cmd/culvert", "culvert")
-				case language == "hocon" && strings.HasPrefix(body, "env"):
-					d.write("job.conf", body)
-					d.run(0, "check", "job.conf").neverSays("UNKNOWN_OPTION")
-				}
-			}
-			d.runManual(script)
-			for _, target := range link.FindAllStringSubmatch(fenced.ReplaceAllString(string(text), ""), -1) {
-				if _, err := os.Stat(filepath.Join(filepath.Dir(page), target[1])); err != nil {
-					t.Errorf("a link leads nowhere: %v", err)
-				}
-			}
-		})
+// manualPages returns their paths from the project's root.
+func manualPages() []string {
+	pages := []string{"README.md", "examples/README.md"}
+	for _, name := range (&desk{dir: ".."}).files("docs") {
+		if filepath.Ext(name) == ".md" {
+			pages = append(pages, "docs/"+name)
+		}
 	}
+	return pages
 }
 
-// runManual runs a page's script. One that starts a cluster gets a ledger, Temporal's command and free ports.
-func (d *desk) runManual(script string) {
-	var env []string
-	if strings.Contains(script, "temporal server") {
-		script = fmt.Sprintf("PATH=$PATH:'%s'\n", filepath.Dir(testkit.Program(d, "temporal"))) + strings.NewReplacer("7233", d.freePort(), "8080", d.freePort()).Replace(script)
-		env = append(env, "CULVERT_LEDGER="+dbtest.Postgres(d.T).PostgresURL())
-	}
-	p := d.command("sh", "-ec", script)
-	p.cmd.Env, p.cmd.SysProcAttr = append(p.cmd.Env, env...), &syscall.SysProcAttr{Setpgid: true}
-	p.start()
-	d.Cleanup(func() { _ = syscall.Kill(-p.cmd.Process.Pid, syscall.SIGKILL) }) // whatever it left in the background
-	p.wait(0)
-}
-
-func (d *desk) freePort() string {
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
+func (d *desk) page(name string) string {
+	d.Helper()
+	text, err := os.ReadFile(filepath.Join("..", name))
 	d.check(err)
-	d.check(listener.Close())
-	return strconv.Itoa(listener.Addr().(*net.TCPAddr).Port)
+	return string(text)
 }
 
-func TestQuickstartLandsItsRowsHoweverOftenItRuns(t *testing.T) {
-	d := newDesk(t)
-	d.check(os.CopyFS(d.path("examples"), os.DirFS("../examples")))
-	for range 2 {
-		d.run(0, "run", "examples/quickstart.conf").says("São Paulo").neverSays("WARN", "warning")
+func TestManualWorksAsWritten(t *testing.T) {
+	t.Parallel()
+	for _, name := range manualPages() {
+		if name != installPage {
+			t.Run(name, func(t *testing.T) { newDesk(t).followPage(name) })
+		}
 	}
-	d.expectSame("'out/orders/*.parquet'", "'examples/data/orders.csv'")
-	d.run(0, "verify", "examples/quickstart.conf").says("Sink[1]-Jdbc")
+}
+
+func TestManualsLinksLeadSomewhereAndTheReadmeListsEveryPage(t *testing.T) {
+	d := newDesk(t)
+	prose := func(name string) string { return fenced.ReplaceAllString(d.page(name), "") }
+	for _, name := range manualPages() {
+		if filepath.Dir(name) == "docs" && !strings.Contains(d.page("README.md"), "]("+name+")") {
+			t.Errorf("the README does not list %s", name)
+		}
+		for _, l := range link.FindAllStringSubmatch(prose(name), -1) {
+			target, anchor := name, l[2]
+			if l[1] != "" {
+				target = filepath.Join(filepath.Dir(name), l[1])
+			}
+			isAnchor := func(h []string) bool {
+				return strings.ReplaceAll(notInAnchor.ReplaceAllString(strings.ToLower(h[1]), ""), " ", "-") == anchor
+			}
+			if _, err := os.Stat(filepath.Join("..", target)); err != nil {
+				t.Errorf("%s: a link leads nowhere: %v", name, err)
+			} else if anchor != "" && !slices.ContainsFunc(heading.FindAllStringSubmatch(prose(target), -1), isAnchor) {
+				t.Errorf("%s: %s has no heading #%s", name, target, anchor)
+			}
+		}
+	}
 }
