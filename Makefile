@@ -1,7 +1,7 @@
 export CGO_ENABLED := 0
 export PATH := $(PATH):$(CURDIR)/.tools/duckdb/bin:$(CURDIR)/.tools/golangci-lint/bin
 
-.PHONY: build dist test race fuzz lint cross docs bench tools
+.PHONY: build dist test race fuzz lint cross docs bench soak tools
 
 build: ## bin/culvert and bin/culvert-agent, which is copied to many hosts and so has no debug tables
 	go build -trimpath -o bin/ ./cmd/culvert
@@ -32,6 +32,9 @@ docs: ## rewrite the generated pages, and add new names to e2e/testdata/promises
 bench: build tools ## time culvert beside its peers; pass flags in BENCH
 	@scripts/install-servers --bench
 	go run ./bench $(BENCH)
+
+soak: build tools ## run jobs under seeded faults and compare every row; pass flags in SOAK, as in '-faults 500 -seed 1'
+	go run ./soak $(SOAK)
 
 tools:
 	@scripts/install-tool duckdb duckdb-cli=1.5

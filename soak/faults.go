@@ -47,38 +47,48 @@ func (s *soak) allFaults() []fault {
 }
 
 func (s *soak) serviceFaults(p *service, home *disk) []fault {
-	return []fault{
-		{"kill", p.name, true, func(ctx context.Context, b blow) error {
-			p.kill()
-			return errors.Join(pause(ctx, b.length/4), p.start())
-		}},
-		{"stop", p.name, true, func(ctx context.Context, _ blow) error {
-			// A signal that comes before its handler is only another kill.
-			if err := s.await(ctx, func() error { _, err := s.goroutines(p); return err }); err != nil {
-				return err
-			}
-			ctx, cancel := context.WithTimeout(ctx, s.patience)
-			defer cancel()
-			if err := p.stop(ctx); err != nil {
+	answers := func() error { _, err := s.goroutines(p); return err }
+	kill := func(context.Context) error { p.kill(); return nil }
+	stop := func(ctx context.Context) error {
+		// A signal that comes before its handler is only another kill.
+		if err := s.await(ctx, answers); err != nil {
+			return err
+		}
+		ctx, cancel := context.WithTimeout(ctx, s.patience)
+		defer cancel()
+		return p.stop(ctx)
+	}
+	restart := func(end func(context.Context) error) func(context.Context, blow) error {
+		return func(ctx context.Context, b blow) error {
+			if err := errors.Join(end(ctx), pause(ctx, b.length/4)); err != nil {
 				return err
 			}
 			return p.start()
-		}},
-		{"kill on a full disk", p.name, true, func(ctx context.Context, b blow) error {
-			err := home.whileFull(func() error {
-				err := pause(ctx, b.length/2)
-				p.kill()
-				return errors.Join(err, p.start(), b.lasts(ctx))
-			})
+		}
+	}
+	withoutRoom := func(end func(context.Context) error) func(context.Context, blow) error {
+		return func(ctx context.Context, b blow) error {
+			if err := s.await(ctx, answers); err != nil {
+				return err
+			}
+			err := home.whileFull(func() error { return errors.Join(pause(ctx, b.length/2), restart(end)(ctx, b), b.lasts(ctx)) })
+			if err != nil {
+				return err
+			}
 			// It may refuse to start without room, and a service manager then tries again.
-			return errors.Join(err, s.eventually(ctx, func() error {
+			return s.eventually(ctx, func() error {
 				if p.died() != nil && p.cmd.ProcessState.ExitCode() == 1 {
 					return errors.Join(p.died(), p.start())
 				}
-				_, err := s.goroutines(p)
-				return err
-			}))
-		}},
+				return answers()
+			})
+		}
+	}
+	return []fault{
+		{"kill", p.name, true, restart(kill)},
+		{"stop", p.name, true, restart(stop)},
+		{"kill on a full disk", p.name, true, withoutRoom(kill)},
+		{"stop on a full disk", p.name, true, withoutRoom(stop)},
 		{"freeze", p.name, false, func(ctx context.Context, b blow) error {
 			return errors.Join(p.cmd.Process.Signal(syscall.SIGSTOP), b.lasts(ctx), p.cmd.Process.Signal(syscall.SIGCONT))
 		}},

@@ -14,8 +14,7 @@ import (
 const (
 	// fewestSamples is how many it takes to tell growth from noise.
 	fewestSamples = 6
-	// historyKiB is what the ledger may keep of each finished job, until that expires.
-	historyKiB = 16
+	sizeInKiB     = "SELECT page_count * page_size / 1024 FROM pragma_page_count, pragma_page_size"
 )
 
 // gauge is something that must not grow while one server and one agent live.
@@ -49,11 +48,11 @@ func (s *soak) allGauges() (all []*gauge) {
 		add(p.name+": goroutines", 2, func() (int64, error) { return s.goroutines(p) })
 		add(p.name+": open files", 2, p.openFiles)
 	}
-	const size = "SELECT page_count * page_size / 1024 FROM pragma_page_count, pragma_page_size"
-	add("agent: WAL KiB", 512, func() (int64, error) { return s.walDisk.number(size) })
-	add(fmt.Sprintf("ledger: KiB over %d for each job", historyKiB), 256, func() (int64, error) {
-		kib, err := s.ledgerDisk.number(size)
-		return max(0, kib-historyKiB*s.batches.Load()), err
+	add("agent: WAL KiB", 512, func() (int64, error) { return s.walDisk.number(sizeInKiB) })
+	// The history of finished jobs is meant to grow, until it expires.
+	add("ledger: KiB beside the jobs' history", 256, func() (int64, error) {
+		return s.ledgerDisk.number("SELECT (" + sizeInKiB + `) - sum(pgsize) / 1024 FROM dbstat JOIN sqlite_schema USING (name)
+			WHERE tbl_name IN ('jobs', 'submissions', 'counts')`)
 	})
 	add("ledger: rows of work", 0, func() (int64, error) {
 		return s.ledgerDisk.number("SELECT (SELECT count(*) FROM splits) + (SELECT count(*) FROM lanes) + (SELECT count(*) FROM held) + (SELECT count(*) FROM inbox)")

@@ -84,7 +84,9 @@ func (c setting) run(ctx context.Context, dir string) error {
 		// Whatever they still hold would arrive now.
 		err = errors.Join(s.agent.stop(ctx), s.server.stop(ctx))
 	}
-	fmt.Printf("\nSeed %d: %s, and %d batch jobs of %d rows, each compared.\n\n| Fault | Times |\n|---|---|\n", c.seed, time.Since(began).Round(time.Second), s.batches.Load(), items)
+	ledger, _ := s.ledgerDisk.number(sizeInKiB) // it is only shown
+	fmt.Printf("\nSeed %d took %s. %d batch jobs of %d rows were each compared, and left a ledger of %d KiB.\n\n| Fault | Times |\n|---|---|\n",
+		c.seed, time.Since(began).Round(time.Second), s.batches.Load(), items, ledger)
 	for _, kind := range slices.Sorted(maps.Keys(s.dealt)) {
 		fmt.Printf("| %s | %d |\n", kind, s.dealt[kind])
 	}
