@@ -53,8 +53,9 @@ func (d *dictionary) index(indexes []uint32, page []byte, width int) bool {
 	}
 	limit := maxDictionary
 	if d.table == nil {
-		// A column whose first page hardly repeats itself is not worth the hashing.
-		limit = min(limit, len(page)*2/3)
+		// A column whose first page hardly repeats itself is not worth the hashing. If
+		// more than this is distinct, all its values would likely fill three pages or more.
+		limit = min(limit, len(page)*5/6)
 		d.offsets, d.table, d.seed, d.salt = []uint32{0}, make([]uint32, 512), maphash.MakeSeed(), head{rand.Uint64(), rand.Uint64()}
 	}
 	known, from := d.len(), 0

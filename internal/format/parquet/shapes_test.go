@@ -77,3 +77,18 @@ func TestLongValuesOfADictionaryKeepBatchesSmall(t *testing.T) {
 		}
 	}
 }
+
+func TestAColumnThatBeginsToRepeatGetsADictionaryAgain(t *testing.T) {
+	typ := tableOf("v", table.Of(table.BigInt))
+	unique := batchOf(typ, 20_000, func(c *table.ColumnBuilder, row int) { c.AppendInt64(int64(row)) })
+	repeating := batchOf(typ, 20_000, func(c *table.ColumnBuilder, row int) { c.AppendInt64(int64(row % 9)) })
+	var out strings.Builder
+	w, err := parquet.NewWriter(&out, typ, parquet.Options{})
+	must(t, err)
+	for _, b := range []*table.Batch{unique, repeating, repeating, repeating, repeating} {
+		must(t, w.Write(b))
+		must(t, w.Flush())
+	}
+	must(t, w.Close())
+	equal(t, []string{"4"}, inDuckDB(t, []byte(out.String()), "SELECT row_group_id FROM parquet_metadata(FILE) WHERE dictionary_page_offset > 0"))
+}
