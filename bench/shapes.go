@@ -158,5 +158,7 @@ func (s *setting) smallFiles() (result, error) {
 	if err != nil {
 		return result{}, err
 	}
-	return s.parquetContest(statedCSV.jobFile(), dir, statedCSV.read(filepath.Join(statedCSV.orders(dir), "*", "*.csv"), orderColumns))
+	// By default DuckDB takes a large buffer for each file, which more than doubles its time.
+	tuned := fileFormat{statedCSV.name, statedCSV.options + ", buffer_size = 65536, max_line_size = 65536"}
+	return s.parquetContest(statedCSV.jobFile(), dir, tuned.read(filepath.Join(statedCSV.orders(dir), "*", "*.csv"), orderColumns))
 }
