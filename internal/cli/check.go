@@ -19,9 +19,12 @@ func (a *app) checkCommand() *cobra.Command {
 	var args jobArgs
 	var strict, connect bool
 	cmd := &cobra.Command{
-		Use:   "check JOB",
+		Use:   "check JOB...",
 		Short: "Check a job file, and show its graph, schemas and guarantees",
-		RunE: func(cmd *cobra.Command, _ []string) error {
+		RunE: func(cmd *cobra.Command, paths []string) error {
+			if len(paths) > 1 {
+				return a.checkSeveral(cmd.Context(), args, paths, strict, connect)
+			}
 			plan, problems := a.load(cmd.Context(), &args, loadOptions{offline: !connect, strict: strict, rows: io.Discard})
 			if plan == nil {
 				return exitFailed
@@ -35,6 +38,7 @@ func (a *app) checkCommand() *cobra.Command {
 		},
 	}
 	args.bind(cmd)
+	acceptSeveral(cmd)
 	cmd.Flags().BoolVar(&strict, "strict", false, "treat warnings about the job file as errors")
 	cmd.Flags().BoolVar(&connect, "connect", false, "also test that inputs and outputs can be reached")
 	return cmd

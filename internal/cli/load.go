@@ -5,6 +5,7 @@ import (
 	"errors"
 	"io"
 	"os"
+	"slices"
 
 	"github.com/spf13/cobra"
 
@@ -59,6 +60,7 @@ type loadOptions struct {
 	replay      int64
 	strict      bool       // warnings are errors
 	refuse      *diag.Code // a warning that is an error
+	overlook    *diag.Code // a warning that is left out
 	rows        io.Writer  // where plugins print rows
 }
 
@@ -84,7 +86,7 @@ func (a *app) load(ctx context.Context, args *jobArgs, opts loadOptions) (*job.P
 	loader := a.loader(args.files(), opts)
 	loader.Keep[localpath.Real(args.path)] = "the job file"
 	plan, list := loader.Load(ctx, args.path, src)
-	problems := list.All()
+	problems := slices.DeleteFunc(list.All(), func(p *diag.Error) bool { return p.Code == opts.overlook })
 	for _, p := range problems {
 		if opts.strict || p.Code == opts.refuse {
 			p.Warning, plan = false, nil
