@@ -63,10 +63,7 @@ func (a *app) openDaemon(args *daemonArgs) (tell func(*diag.Error)) {
 }
 
 // readFiles completes the options from the files and folders that the flags name.
-func (args *daemonArgs) readFiles(secrets *diag.Secrets) (err error) {
-	if args.StateDir, err = stateDir(args.stateDir); err != nil {
-		return err
-	}
+func (args *daemonArgs) readFiles(secrets *diag.Secrets) error {
 	for _, folder := range args.Folders {
 		if info, err := os.Stat(folder); err != nil || !info.IsDir() {
 			return diag.BadServerSetting.Errorf("--allow-dir: %q is not a folder", folder).Fix("create it first")

@@ -109,6 +109,9 @@ func (a *app) serve(ctx context.Context, args *serverArgs) error {
 func (args *serverArgs) readFiles(secrets *diag.Secrets) (err error) {
 	args.tokenFile = cmp.Or(args.tokenFile, os.Getenv(tokenFileVariable))
 	args.SecretFiles = []string{args.tokenFile, args.key}
+	if args.StateDir, err = stateDir(args.stateDir); err != nil {
+		return err
+	}
 	if err := args.daemonArgs.readFiles(secrets); err != nil {
 		return err
 	}

@@ -42,6 +42,7 @@ is killed, they move within seconds.`,
 			}
 			tell := a.openDaemon(&args)
 			args.Config = &config.Config{}
+			args.StateDir, _ = stateDir("") // it keeps no state, and only bars jobs from the folder if there is one
 			if self.Host == "" {
 				self.Host, err = os.Hostname()
 			}
