@@ -4,6 +4,7 @@ package e2e
 
 import (
 	"fmt"
+	"strings"
 	"testing"
 
 	"github.com/culvert-sync/culvert/client"
@@ -49,6 +50,19 @@ func TestDiscardDropsTheSlotOnlyWhenTold(t *testing.T) {
 		s.runClient(0, "job", "discard", id, c.flag)
 		site.from.Expect(site.slot("count(*)"), c.slots)
 	}
+}
+
+func TestDiscardIsRefusedWhileAnotherJobCountsOnWhatWasStaged(t *testing.T) {
+	d := newDesk(t)
+	d.job("read_limit.rows_per_second = 2000", numbered(1_000_000), "LocalFile { path = out, file_format_type = json }")
+	stop := func(p *process) {
+		p.await(func() bool { return strings.Contains(p.stdout.String(), "Submit job") && len(d.files("out")) > 0 }).terminate()
+	}
+	stop(d.start("-c", "job.conf", "-m", "local", "--set-job-id", "1"))
+	stop(d.start("-c", "job.conf", "-m", "local", "--set-job-id", "2", "--restore-with-checkpoint", "1"))
+	d.run(1, "discard", "job.conf", "--job-id", "1").says("job 2 goes on from job 1")
+	d.run(0, "discard", "job.conf", "--job-id", "2")
+	d.run(0, "discard", "job.conf", "--job-id", "1")
 }
 
 func TestWorkerStopsTheJobThatPassesItsMemoryLimitAndRunsOn(t *testing.T) {

@@ -88,7 +88,9 @@ func (e *Engine) admit(ctx context.Context, r Request) (*Job, error) {
 	resumed := stored.State != ledger.Unknowable
 	switch {
 	case resumed:
-		err = e.checkResumable(stored, r)
+		if err = e.checkResumable(stored, r); err == nil && r.Discard {
+			err = e.checkNoHeir(ctx, stored)
+		}
 	case r.Restore:
 		err = diag.UnknownJob.Errorf("there is no job %d to restore", r.ID).Fix("check the id and the state folder")
 	default:
@@ -192,6 +194,15 @@ func (e *Engine) checkResumable(stored ledger.Job, r Request) error {
 		diag.Log(e.Log, diag.JobChanged.Warnf("job %d resumes with changed options; they apply to the rows that are left", stored.ID))
 	}
 	return nil
+}
+
+// checkNoHeir keeps a discard from removing staged work that another job has taken over.
+func (e *Engine) checkNoHeir(ctx context.Context, stored ledger.Job) error {
+	heir, err := e.Ledger.Heir(ctx, stored)
+	if err == nil && heir != 0 {
+		err = diag.JobRunning.Errorf("job %d goes on from job %d, and counts on what that has staged", heir, stored.ID).Fix("let job %d finish, or discard it first", heir)
+	}
+	return err
 }
 
 // fits returns why a plan cannot go on from a job's state, or nil.
