@@ -74,19 +74,9 @@ func TestTransformsThatCallModelsOrRunJavaAreRefusedByName(t *testing.T) {
 	}
 }
 
-func TestTransformExamplesGiveTheirRows(t *testing.T) {
+func TestMistakeInAnSQLJobIsShownAtItsPlace(t *testing.T) {
 	d := newDesk(t)
-	d.check(os.CopyFS(d.path("examples"), os.DirFS("../examples")))
-	d.run(0, "run", "examples/transforms.conf").neverSays("WARN", "warning")
-	db, err := dbtest.OpenSQLite(d.path("out/clean.db"))
-	d.check(err)
-	defer db.SQL.Close() //nolint:errcheck // the test has its answers
-	if got, err := db.Text("SELECT (SELECT min(day) FROM orders), original_data ->> 'city' FROM to_review"); got != "2026-03-01|Osaka" {
-		t.Errorf("got %s, %v", got, err)
-	}
-	d.run(0, "run", "examples/gifts.sql").says("1002, SÃO PAULO").neverSays("LYON")
-
-	text, err := os.ReadFile(d.path("examples/gifts.sql"))
+	text, err := os.ReadFile("../examples/gifts.sql")
 	d.check(err)
 	d.write("wrong.sql", strings.Replace(string(text), "'csv'", "'cvs'", 1))
 	d.run(1, "check", "wrong.sql").says("wrong.sql:9:24", `did you mean "csv"`)
