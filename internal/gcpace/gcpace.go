@@ -16,6 +16,7 @@ const leastGarbage = 24 << 20
 
 // Start paces the collector from now on, unless GOGC does. A memory limit still holds.
 func Start() {
+	runtime.MemProfileRate = 0 // nothing reads the profile, and nearly every buffer would be sampled
 	if os.Getenv("GOGC") == "" {
 		pace()
 	}

@@ -76,6 +76,20 @@ func TestManyLinesReadAsEachDoesAlone(t *testing.T) {
 	}
 }
 
+func TestManyItemsOfAnArrayReadAsEachDoesAlone(t *testing.T) {
+	r, batch := rand.New(rand.NewPCG(4, 0)), formattest.Orders(80)
+	items, _ := jsonl.NewEncoder(batch.Table, ",\n  ").AppendBatch([]byte("["), batch)
+	for range 60 {
+		data := formattest.Damaged(r, append(items, "{}]"...), "7", "\xc3", "77")
+		read := func(step int) []string {
+			return formattest.DecodeWhole(jsonl.NewStream(jsonl.NewDecoder(batch.Table, scalar.Formats{}), jsonl.Array), batch.Table, data, step)
+		}
+		if diff := cmp.Diff(read(1), read(50)); diff != "" {
+			t.Fatalf("%q:\n%s", data, diff)
+		}
+	}
+}
+
 func TestAnObjectDoesNotGoOnIntoTheNextLine(t *testing.T) {
 	const line = `{"a":1,"b":"\t","c":"x"}` + "\n"
 	shape := formattest.Table(integer, text, text)

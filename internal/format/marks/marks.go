@@ -10,7 +10,7 @@ import (
 
 const (
 	chunk  = 64   // bytes that are marked together
-	window = 4096 // bytes that are marked ahead of need
+	window = 4096 // the most that are marked ahead of need
 )
 
 // Set holds the bytes to look for. One may be repeated.
@@ -63,7 +63,12 @@ func (x *Index) Next(pos int) int {
 }
 
 func (x *Index) markFrom(pos int) {
-	x.base, x.size = pos, min(window, len(x.text)-pos)
+	// Where marks are needed only here and there, few bytes are marked at each place.
+	size := 2 * chunk
+	if uint(pos-x.base-x.size) < chunk {
+		size = min(max(size, 4*x.size), window)
+	}
+	x.base, x.size = pos, min(size, len(x.text)-pos)
 	whole := x.size &^ (chunk - 1)
 	mark(x.bits[:], x.text[pos:pos+whole], &x.set)
 	clear(x.bits[whole/8 : min(whole/8+16, len(x.bits))])

@@ -39,8 +39,8 @@ type blockColumn struct {
 // NewBlock returns a block of rows that have width cells.
 func NewBlock(width int) *Block {
 	const (
-		cached  = 4096    // cells that stay in a near cache, with their text
-		few     = 64      // rows that make up for the cost of starting on a column
+		cached  = 2048    // cells that stay in a near cache, with their text
+		few     = 32      // rows that make up for the cost of starting on a column
 		largest = 1 << 16 // cells
 	)
 	each := max(1, width)

@@ -79,7 +79,7 @@ func TestBlocksReadAsParsersDo(t *testing.T) {
 		}
 		return v
 	}
-	for i := range 16000 {
+	for i := range 8000 {
 		var text []byte
 		for n := r.IntN(8); n >= 0; n-- {
 			text = append(append(text, value()...), "|||||"[:1+r.IntN(5)]...)

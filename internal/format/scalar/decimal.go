@@ -229,15 +229,14 @@ const (
 )
 
 func appendDecimal(dst []byte, a arrow.Array, i, scale int, layout decimalLayout) []byte {
-	v, negative := magnitudeOf(a, i)
-	if negative {
-		dst = append(dst, '-')
-	}
-	if v[1]|v[2]|v[3] == 0 && 0 < scale && scale <= shortDigits && layout != javaDecimal {
-		unit := powersOfTen[scale]
-		dst = appendPadded(append(appendPadded(dst, v[0]/unit, 1), '.'), v[0]%unit, scale)
+	if v, ok := shortDecimal(a, i); ok && 0 < scale && scale <= shortDigits && layout != javaDecimal {
+		size, unit := uint64(v), powersOfTen[scale]
+		if v < 0 {
+			dst, size = append(dst, '-'), -size
+		}
+		dst = appendPadded(append(appendPadded(dst, size/unit, 1), '.'), size%unit, scale)
 	} else {
-		dst = appendAnyDecimal(dst, v, scale, layout)
+		dst = appendAnyDecimal(dst, a, i, scale, layout)
 	}
 	if layout == trimmedDecimal && scale > 0 {
 		dst = bytes.TrimSuffix(bytes.TrimRight(dst, "0"), []byte("."))
@@ -245,7 +244,21 @@ func appendDecimal(dst []byte, a arrow.Array, i, scale int, layout decimalLayout
 	return dst
 }
 
-func appendAnyDecimal(dst []byte, v uint256, scale int, layout decimalLayout) []byte {
+// shortDecimal returns cell i of a decimal column, if it fits an int64.
+func shortDecimal(a arrow.Array, i int) (int64, bool) {
+	narrow, ok := a.(*array.Decimal128)
+	if !ok {
+		return 0, false
+	}
+	v := narrow.Value(i)
+	return int64(v.LowBits()), v.HighBits() == int64(v.LowBits())>>63
+}
+
+func appendAnyDecimal(dst []byte, a arrow.Array, i, scale int, layout decimalLayout) []byte {
+	v, negative := magnitudeOf(a, i)
+	if negative {
+		dst = append(dst, '-')
+	}
 	var buf [88]byte
 	digits := appendMagnitude(buf[:0], v)
 	whole := len(digits) - scale
