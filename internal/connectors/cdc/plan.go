@@ -49,22 +49,13 @@ func (c *config) Plan(ctx context.Context, env connector.SourceEnv) (connector.S
 // server parses the URL. It reports any problem, and then returns nil.
 func (c *config) server(env connector.SourceEnv) dialect.Server {
 	d, settings := c.dialect.Jdbc, c.settings
-	rest, isJDBC := strings.CutPrefix(strings.TrimSpace(c.url), "jdbc:")
-	scheme, _, _ := strings.Cut(rest, ":")
-	if !isJDBC || !slices.Contains(d.Schemes, strings.ToLower(scheme)) {
+	if scheme, isJDBC := dialect.SchemeOf(c.url); !isJDBC || !d.Serves(scheme) {
 		c.set.Report("url", diag.BadURL.Errorf("the URL does not start with jdbc:%s:", d.Schemes[0]))
 		return nil
 	}
 	settings.Native = env.Native && c.format != debeziumFormat
-	settings.Secret, settings.Warn = env.Secret, func(warning *diag.Error) { c.set.Report("url", warning) }
-	settings.Confine = env.Confine
 	c.own.Adjust(&settings)
-	server, err := d.Parse("jdbc:"+d.Schemes[0]+strings.TrimPrefix(rest, scheme), settings)
-	if err != nil {
-		c.set.Report("url", diag.From(err, diag.BadURL))
-		return nil
-	}
-	return server
+	return d.Open(c.url, settings, env.Env, c.set)
 }
 
 func (s *source) readProperties() {
@@ -92,10 +83,8 @@ func (s *source) matches(id table.ID) bool {
 	if s.tablePattern == "" {
 		return slices.ContainsFunc(s.named, func(name table.ID) bool { return means(name, id) })
 	}
-	lower := strings.ToLower(id.Name)
 	return s.tableRule.MatchString(id.String()) && s.databaseRule.MatchString(id.Database) &&
-		(len(s.databases) == 0 || slices.Contains(s.databases, id.Database)) &&
-		lower != "culvert_markers" && !strings.Contains(lower, "_culvert_")
+		(len(s.databases) == 0 || slices.Contains(s.databases, id.Database)) && !dialect.IsOwn(id)
 }
 
 // means reports whether a name, which may leave out its first parts, is that of a table.

@@ -42,18 +42,16 @@ func (c *connection) Declare(s *option.Set) {
 // server parses the URL and returns the server with its dialect's name. It reports
 // any problem, and then returns nil. Use adjusts the settings first.
 func (c *connection) server(dialects []dialect.Dialect, env connector.Env, use func(*dialect.Settings)) (dialect.Server, string) {
-	rest, isJDBC := strings.CutPrefix(strings.TrimSpace(c.url), "jdbc:")
-	scheme, _, _ := strings.Cut(rest, ":")
+	scheme, isJDBC := dialect.SchemeOf(c.url)
 	var prefixes []string
 	for _, d := range dialects {
 		prefixes = append(prefixes, "jdbc:"+strings.Join(d.Schemes, ":, jdbc:")+":")
 	}
 	chosen := slices.IndexFunc(dialects, func(d dialect.Dialect) bool {
-		names, wanted := d.Schemes, scheme
-		if c.kind != "" {
-			names, wanted = append([]string{d.Name}, d.Aliases...), c.kind
+		if c.kind == "" {
+			return d.Serves(scheme)
 		}
-		return slices.ContainsFunc(names, func(name string) bool { return strings.EqualFold(name, wanted) })
+		return slices.ContainsFunc(append([]string{d.Name}, d.Aliases...), func(name string) bool { return strings.EqualFold(name, c.kind) })
 	})
 	var problem *diag.Error
 	switch {
@@ -70,15 +68,8 @@ func (c *connection) server(dialects []dialect.Dialect, env connector.Env, use f
 	}
 
 	settings, d := c.settings, dialects[chosen]
-	settings.Secret, settings.Warn = env.Secret, func(warning *diag.Error) { c.options.Report("url", warning) }
-	settings.Confine = env.Confine
 	use(&settings)
-	server, err := d.Parse("jdbc:"+d.Schemes[0]+strings.TrimPrefix(rest, scheme), settings)
-	if err != nil {
-		c.options.Report("url", diag.From(err, diag.BadURL))
-		return nil, ""
-	}
-	return server, d.Name
+	return d.Open(c.url, settings, env, c.options), d.Name
 }
 
 // PlaceOf is the [connector.Place] path of a resolved table.

@@ -34,7 +34,11 @@ type boundColumn struct {
 }
 
 // cellTest refuses a value that is not null.
-type cellTest = func(a arrow.Array, i int) error
+type cellTest struct {
+	test func(a arrow.Array, i int) error
+	// screen, if set, is quicker, and holds only if all values of an array would pass.
+	screen func(a arrow.Array) bool
+}
 
 func bind(t *target, existing *dialect.Description, conn dialect.Conn) (*binding, error) {
 	b := &binding{target: t, into: &table.Table{ID: existing.ID, Catalog: existing.Catalog}, atomic: existing.Atomic}
@@ -94,29 +98,37 @@ func testsOf(c table.Column, conn dialect.Conn) (tests []cellTest) {
 	}
 	switch kind := c.Type.Kind; {
 	case kind == table.String && c.Length > 0:
-		tests = append(tests, func(a arrow.Array, i int) error {
+		tests = append(tests, cellTest{test: func(a arrow.Array, i int) error {
 			if v := a.(*array.String).Value(i); int64(len(v)) > c.Length && int64(utf8.RuneCountInString(v)) > c.Length {
 				return refuse(a, i, "%s is longer than the %d characters of %s", c.Length)
 			}
 			return nil
-		})
+		}})
 	case kind == table.Bytes && c.Length > 0:
-		tests = append(tests, func(a arrow.Array, i int) error {
+		tests = append(tests, cellTest{test: func(a arrow.Array, i int) error {
 			if int64(a.(*array.Binary).ValueLen(i)) > c.Length {
 				return refuse(a, i, "%s is longer than the %d bytes of %s", c.Length)
 			}
 			return nil
-		})
+		}})
 	case (kind == table.Time || kind == table.Timestamp || kind == table.TimestampTZ) && c.Scale != nil && *c.Scale < 9:
 		step := int64(math.Pow10(9 - *c.Scale))
-		tests = append(tests, func(a arrow.Array, i int) error {
-			if nanosOf(a, i)%step != 0 {
-				return refuse(a, i, "%s has more than the %d fraction digits of %s", int64(*c.Scale))
-			}
-			return nil
+		tests = append(tests, cellTest{
+			test: func(a arrow.Array, i int) error {
+				if nanosOf(a, i)%step != 0 {
+					return refuse(a, i, "%s has more than the %d fraction digits of %s", int64(*c.Scale))
+				}
+				return nil
+			},
+			screen: func(a arrow.Array) bool {
+				return kind != table.Time && !slices.ContainsFunc(table.DateTimes(a), func(v table.DateTime) bool { return v.Nanos%int32(step) != 0 })
+			},
 		})
 	}
-	if guard := conn.Guard(c); guard != nil {
+	if guard := (cellTest{test: conn.Guard(c)}); guard.test != nil {
+		if screener, ok := conn.(dialect.Screener); ok {
+			guard.screen = screener.Screen(c)
+		}
 		tests = append(tests, guard)
 	}
 	return tests
@@ -160,21 +172,23 @@ func (b *binding) convert(in *table.Batch) (*table.Batch, map[int]fault) {
 		if out.Columns = append(out.Columns, values); in.Unchanged != nil {
 			out.Unchanged = append(out.Unchanged, in.Unchanged[c.from])
 		}
-		if len(c.tests) == 0 && (!c.required || values.NullN() == 0) {
+		hasNulls := values.NullN() > 0
+		tests := slices.DeleteFunc(slices.Clone(c.tests), func(t cellTest) bool { return t.screen != nil && t.screen(values) })
+		if len(tests) == 0 && (!c.required || !hasNulls) {
 			continue
 		}
 		for row := range in.Rows {
 			if !c.isKey && b.key != nil && removes(in.Kind(row)) {
 				continue
 			}
-			if values.NullN() > 0 && table.IsNull(values, row) {
+			if hasNulls && table.IsNull(values, row) {
 				if c.required && (c.isKey || !in.IsUnchanged(c.from, row)) {
 					refuse(row, diag.RowRefused.Errorf("null is not allowed").Fix("give the row a value, or let the column be null and no part of the key"))
 				}
 				continue
 			}
-			for _, test := range c.tests {
-				if err := test(values, row); err != nil {
+			for _, t := range tests {
+				if err := t.test(values, row); err != nil {
 					refuse(row, err)
 				}
 			}

@@ -138,7 +138,7 @@ func (m markers) clear(ctx context.Context, d debt, names ...table.ID) (err erro
 
 // payKeys builds the keys that any of the tables are owed.
 func (m markers) payKeys(ctx context.Context, shapes []*table.Table) error {
-	owed, err := m.owed(ctx, keysDebt, idsOf(shapes)...)
+	owed, err := m.owed(ctx, keysDebt, dialect.IDs(shapes)...)
 	if err != nil || len(owed) == 0 {
 		return err
 	}
@@ -151,15 +151,7 @@ func (m markers) payKeys(ctx context.Context, shapes []*table.Table) error {
 	if err := m.conn.Complete(ctx, due...); err != nil {
 		return err
 	}
-	return m.clear(ctx, keysDebt, idsOf(due)...)
-}
-
-func idsOf(tables []*table.Table) []table.ID {
-	ids := make([]table.ID, len(tables))
-	for i, t := range tables {
-		ids[i] = t.ID
-	}
-	return ids
+	return m.clear(ctx, keysDebt, dialect.IDs(due)...)
 }
 
 // standing is a target as it is.

@@ -46,7 +46,7 @@ func (s *sink) Finish(ctx context.Context, job connector.Job, complete bool) err
 			}
 		}
 		if !complete {
-			return m.abandon(ctx, job, inPlace, idsOf(aside))
+			return m.abandon(ctx, job, inPlace, dialect.IDs(aside))
 		}
 		if err := m.payKeys(ctx, inPlace); err != nil {
 			return err
@@ -67,7 +67,7 @@ func (m markers) abandon(ctx context.Context, job connector.Job, inPlace []*tabl
 			return err
 		}
 	}
-	all, err := dialect.DescribeAll(ctx, m.conn, idsOf(inPlace))
+	all, err := dialect.DescribeAll(ctx, m.conn, dialect.IDs(inPlace))
 	if err != nil {
 		return err
 	}
@@ -85,11 +85,11 @@ func (m markers) abandon(ctx context.Context, job connector.Job, inPlace []*tabl
 
 // planReloads completes the table aside of each target, and says how it is to be swapped in.
 func (m markers) planReloads(ctx context.Context, job connector.Job, targets []*target, loads []*table.Table) (reloads []dialect.Reload, err error) {
-	described, err := dialect.DescribeAll(ctx, m.conn, append(idsOf(loads), namesOf(targets)...))
+	described, err := dialect.DescribeAll(ctx, m.conn, append(dialect.IDs(loads), namesOf(targets)...))
 	if err != nil {
 		return nil, err
 	}
-	owed, err := m.owed(ctx, swapDebt(job), idsOf(loads)...)
+	owed, err := m.owed(ctx, swapDebt(job), dialect.IDs(loads)...)
 	if err != nil {
 		return nil, err
 	}

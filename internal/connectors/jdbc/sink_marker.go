@@ -22,7 +22,7 @@ import (
 //
 // Its keys are digits, hex and punctuation of our own, so they stand in the SQL.
 const (
-	markerTable   = "culvert_markers"
+	markerTable   = dialect.MarkerTable
 	markerVersion = 1
 )
 

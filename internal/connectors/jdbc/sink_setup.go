@@ -183,10 +183,10 @@ func (up *setup) create(ctx context.Context) error {
 	if len(up.keyed)+len(up.bare) == 0 {
 		return nil
 	}
-	if err := up.markers.clear(ctx, keysDebt, idsOf(up.keyed)...); err != nil {
+	if err := up.markers.clear(ctx, keysDebt, dialect.IDs(up.keyed)...); err != nil {
 		return err
 	}
-	owed, err := up.markers.owe(ctx, keysDebt, idsOf(up.bare)...)
+	owed, err := up.markers.owe(ctx, keysDebt, dialect.IDs(up.bare)...)
 	if err == nil {
 		_, err = up.markers.owe(ctx, swapDebt(up.job), up.aside...)
 	}
@@ -216,7 +216,7 @@ func (up *setup) warnOfLostTypes(ctx context.Context, shapes []*table.Table) err
 		return c.Type.Kind == table.String && c.Native != "" && c.SinkType == "" && !strings.HasPrefix(strings.ToLower(c.Native), "text")
 	}
 	shapes = slices.DeleteFunc(shapes, func(t *table.Table) bool { return t.Catalog != up.catalog || !slices.ContainsFunc(t.Columns, special) })
-	made, err := dialect.DescribeAll(ctx, up.conn, idsOf(shapes))
+	made, err := dialect.DescribeAll(ctx, up.conn, dialect.IDs(shapes))
 	for n, d := range made {
 		if d == nil {
 			return up.absent(shapes[n].ID)

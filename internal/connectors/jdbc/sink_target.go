@@ -60,7 +60,7 @@ func (t *target) loadName(job connector.Job) table.ID {
 	name := t.name()
 	if t.config.loadAside {
 		// Within every database's limit, and distinct however long the names are.
-		name.Name = strings.ToValidUTF8(name.Name[:min(len(name.Name), 30)], "") + "_culvert_" + job.Origin().Incarnation + digestOf(name)[:8]
+		name.Name = strings.ToValidUTF8(name.Name[:min(len(name.Name), 30)], "") + dialect.AsideInfix + job.Origin().Incarnation + digestOf(name)[:8]
 	}
 	return name
 }

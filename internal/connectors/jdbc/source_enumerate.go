@@ -18,9 +18,26 @@ type sourceEnumerator struct {
 	session dialect.Session
 	views   map[string]sourceView // by scope
 	state   sourceState
-	pending []connector.Split
+	pending []sourceSplit
 	added   int
 }
+
+// sourceSplit is a split that is not stored yet.
+type sourceSplit struct {
+	id   string
+	spec sourceSpec
+	rows int64
+	// open is set while more small inputs may join it.
+	open bool
+}
+
+// A split costs a disk sync, which takes longer than reading a small table. So a job of many
+// tables puts several in one, but leaves each lane enough splits that all end together.
+const (
+	smallRows     = 1000
+	packedTables  = 32
+	splitsForLane = 8
+)
 
 // sourceView is a view of the data that lasts as long as its connection.
 type sourceView struct {
@@ -40,7 +57,7 @@ func (s *source) Enumerate(ctx context.Context, pool connector.Pool) error {
 				return in.blame(err)
 			}
 			// The first splits go at once. Later ones share a disk sync while lanes are busy.
-			if len(e.pending) > e.added/4 {
+			if n := len(e.pending); n > e.added/4 && !e.pending[n-1].open {
 				if err := e.flush(ctx); err != nil {
 					return err
 				}
@@ -147,6 +164,10 @@ func (e *sourceEnumerator) begin(ctx context.Context, conn dialect.Conn, in *sou
 		if err != nil || progress.Done {
 			return err
 		}
+		if extent.Small() && extent.Rows <= smallRows && e.pace == 0 {
+			e.pack(in, progress, extent.Rows)
+			return nil
+		}
 		if estimate = extent.Rows; !extent.Small() && in.key.Columns != nil {
 			progress.Cutter, err = split.NewCutter(ctx, conn, rows, in.key, extent)
 			return err
@@ -187,14 +208,31 @@ func (e *sourceEnumerator) slices(ctx context.Context, slicer dialect.Slicer, in
 func (e *sourceEnumerator) emit(in *sourceInput, progress *sourceProgress, spec sourceSpec, rows int64) {
 	spec.Table, spec.Shape, spec.Window = in.id(), progress.Shape, progress.Window
 	progress.Splits++
-	e.pending = append(e.pending, connector.Split{ID: fmt.Sprint(in.id(), "#", progress.Splits), Spec: storedSpec.Encode(spec), Size: rows})
+	e.pending = append(e.pending, sourceSplit{id: fmt.Sprint(in.id(), "#", progress.Splits), spec: spec, rows: rows})
+}
+
+// pack makes a small input a split, or a part of the one before.
+func (e *sourceEnumerator) pack(in *sourceInput, progress *sourceProgress, rows int64) {
+	e.emit(in, progress, sourceSpec{}, rows)
+	progress.Done = true
+	n := len(e.pending) - 1
+	if n > 0 && e.pending[n-1].open {
+		host := &e.pending[n-1]
+		host.spec.Then, host.rows = append(host.spec.Then, e.pending[n].spec), host.rows+rows
+		e.pending, n = e.pending[:n], n-1
+	}
+	most := min(packedTables, len(e.inputs)/(splitsForLane*max(e.lanes, 1)))
+	e.pending[n].open = 1+len(e.pending[n].spec.Then) < most
 }
 
 // flush stores the pending splits. The state changes only together with some split.
 func (e *sourceEnumerator) flush(ctx context.Context) error {
-	splits := e.pending
-	if len(splits) == 0 {
+	if len(e.pending) == 0 {
 		return nil
+	}
+	splits := make([]connector.Split, len(e.pending))
+	for i, s := range e.pending {
+		splits[i] = connector.Split{ID: s.id, Spec: storedSpec.Encode(s.spec), Size: s.rows}
 	}
 	e.pending, e.added = nil, e.added+len(splits)
 	return e.pool.Add(ctx, storedState.Encode(e.state), splits...)

@@ -3,7 +3,6 @@ package jdbc
 import (
 	"context"
 	"slices"
-	"strings"
 
 	"github.com/culvert-sync/culvert/internal/connector"
 	"github.com/culvert-sync/culvert/internal/connectors/jdbc/dialect"
@@ -127,10 +126,7 @@ func (p *sourcePlanner) match(ctx context.Context, path string) ([]table.ID, err
 		case failure == nil && pattern.place != "":
 			failure = err
 		}
-		names = slices.DeleteFunc(names, func(id table.ID) bool {
-			lower := strings.ToLower(id.Name)
-			return !pattern.names.MatchString(id.Name) || lower == "culvert_markers" || strings.Contains(lower, "_culvert_")
-		})
+		names = slices.DeleteFunc(names, func(id table.ID) bool { return !pattern.names.MatchString(id.Name) || dialect.IsOwn(id) })
 		if len(names) > 0 {
 			return names, nil
 		}

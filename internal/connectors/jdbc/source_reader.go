@@ -11,7 +11,7 @@ import (
 	"github.com/culvert-sync/culvert/internal/table"
 )
 
-// sourceReader reads one lane's splits, each with one statement, over one connection.
+// sourceReader reads one lane's splits, with one statement for each table, over one connection.
 type sourceReader struct {
 	source   *source
 	env      connector.ReaderEnv
@@ -37,6 +37,15 @@ func (r *sourceReader) Read(ctx context.Context, part connector.Split, send conn
 	if err != nil {
 		return err
 	}
+	for _, spec := range append([]sourceSpec{spec}, spec.Then...) {
+		if err := r.read(ctx, spec, send); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (r *sourceReader) read(ctx context.Context, spec sourceSpec, send connector.Send) error {
 	in, err := r.source.storedInput(spec.Table, spec.Shape)
 	if err != nil {
 		return err

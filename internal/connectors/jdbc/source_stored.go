@@ -22,6 +22,8 @@ type sourceSpec struct {
 	Window *sourceWindow `json:"window,omitempty"`
 	Range  split.Range   `json:"range,omitzero"`
 	Slice  sourceSlice   `json:"slice,omitzero"`
+	// Then are more small inputs, which are read whole after this one.
+	Then []sourceSpec `json:"then,omitempty"`
 }
 
 // sourceSlice is a part of a table's storage.

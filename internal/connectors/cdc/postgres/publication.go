@@ -55,9 +55,9 @@ func (d *database) findPublication(ctx context.Context, conn dialect.Conn) (*pub
 	row := rows[0]
 	p.name, p.exists, p.own, p.mayChange = row[0], true, row[1] == d.mark(), row[2] == "t"
 	p.all, p.complete, p.viaRoot = row[3] == "t", row[4] == "t", row[5] == "true"
-	rows, err = query(ctx, conn, `SELECT schemaname, tablename, NOT EXISTS (SELECT FROM pg_publication_rel r JOIN pg_publication p ON p.oid = prpubid
+	rows, err = query(ctx, conn, `SELECT schemaname, tablename, (schemaname, tablename) NOT IN (SELECT nspname, relname FROM pg_publication_rel r JOIN pg_publication p ON p.oid = prpubid
 			JOIN pg_class c ON c.oid = prrelid JOIN pg_namespace n ON n.oid = relnamespace
-			WHERE p.pubname = t.pubname AND nspname = schemaname AND relname = tablename AND coalesce(to_jsonb(r) ->> 'prqual', to_jsonb(r) ->> 'prattrs') IS NOT NULL)
+			WHERE p.pubname::text = $1 AND coalesce(to_jsonb(r) ->> 'prqual', to_jsonb(r) ->> 'prattrs') IS NOT NULL)
 		FROM pg_publication_tables t WHERE pubname::text = $1`, p.name)
 	for _, row := range rows {
 		p.tables[table.ID{Database: d.name, Schema: row[0], Name: row[1]}] = row[2] == "t"

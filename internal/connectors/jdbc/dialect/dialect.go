@@ -239,6 +239,13 @@ type Adapter interface {
 	Adapt(target, source table.Column) table.Column
 }
 
+// Screener is a [Conn] that can clear many values of suspicion at once.
+type Screener interface {
+	// Screen returns a quick test that holds only if [Rows.Guard] would pass every value
+	// of an array, or nil if it has none for this column.
+	Screen(c table.Column) func(a arrow.Array) bool
+}
+
 // Snapshotter is a [Conn] whose view of the data other sessions can share.
 type Snapshotter interface {
 	// Export starts a transaction that lasts until Close, and names its view.

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/apache/arrow-go/v18/arrow/array"
 
@@ -12,12 +13,37 @@ import (
 	"github.com/culvert-sync/culvert/internal/table"
 )
 
+// references are the tables of a database that are at either end of its foreign keys.
+type references struct {
+	database string
+	tables   map[string]bool // in lower case
+	until    time.Time
+}
+
 func (c *conn) Linked(ctx context.Context, name table.ID) (bool, error) {
-	database, named := c.escapes.quote(name.Database), c.escapes.quote(name.Name)
-	found, err := c.one(ctx, "SELECT 1 FROM information_schema.REFERENTIAL_CONSTRAINTS WHERE CONSTRAINT_SCHEMA = "+database+
-		" AND "+named+" IN (TABLE_NAME, REFERENCED_TABLE_NAME) UNION SELECT 1 FROM information_schema.TRIGGERS WHERE EVENT_OBJECT_SCHEMA = "+database+
-		" AND EVENT_OBJECT_TABLE = "+named)
+	if err := c.findReferences(ctx, name.Database); err != nil || c.references.tables[strings.ToLower(name.Name)] {
+		return err == nil, err
+	}
+	found, err := c.one(ctx, "SELECT 1 FROM information_schema.TRIGGERS WHERE EVENT_OBJECT_SCHEMA = "+c.escapes.quote(name.Database)+
+		" AND EVENT_OBJECT_TABLE = "+c.escapes.quote(name.Name))
 	return found != nil, err
+}
+
+// findReferences has MariaDB open every table of the database. To do so for each of a
+// thousand would take long, so the answer is kept for some multiple of the time that it took.
+func (c *conn) findReferences(ctx context.Context, database string) error {
+	const kept, longest = 20, 10 * time.Second
+	began := time.Now()
+	if c.references.database == database && began.Before(c.references.until) {
+		return nil
+	}
+	tables := map[string]bool{}
+	err := c.records(ctx, "SELECT TABLE_NAME AS child, REFERENCED_TABLE_NAME AS parent FROM information_schema.REFERENTIAL_CONSTRAINTS WHERE CONSTRAINT_SCHEMA = "+
+		c.escapes.quote(database), func(r record) { tables[strings.ToLower(r["child"])], tables[strings.ToLower(r["parent"])] = true, true })
+	if err == nil {
+		c.references = references{database, tables, time.Now().Add(min(kept*time.Since(began), longest))}
+	}
+	return err
 }
 
 // Alter is one statement, in which names may pass from one column to another.

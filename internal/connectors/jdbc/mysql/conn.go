@@ -65,7 +65,8 @@ type conn struct {
 	offset     int64 // of the session's time zone, in seconds east of UTC
 	maxPacket  int
 	collations map[string]bool // whether the server has them, as far as was asked
-	statement  []byte          // reused by writes
+	references references
+	statement  []byte // reused by writes
 }
 
 // call runs use, and explains its error. If the driver dropped the connection

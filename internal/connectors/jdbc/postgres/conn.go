@@ -30,6 +30,7 @@ type conn struct {
 
 var (
 	_ dialect.BulkDescriber = (*conn)(nil)
+	_ dialect.Screener      = (*conn)(nil)
 	_ dialect.Slicer        = (*conn)(nil)
 	_ dialect.Snapshotter   = (*conn)(nil)
 )

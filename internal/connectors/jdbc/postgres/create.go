@@ -53,7 +53,7 @@ func (c *conn) CheckCreate(_ context.Context, t *table.Table) error {
 }
 
 func (c *conn) Create(ctx context.Context, bare bool, tables ...*table.Table) error {
-	names, statements := c.newNamer(tables), make([]string, len(tables))
+	names, all := c.newNamer(tables), make([]definition, len(tables))
 	for i, t := range tables {
 		if err := c.CheckCreate(ctx, t); err != nil {
 			return err
@@ -66,23 +66,16 @@ func (c *conn) Create(ctx context.Context, bare bool, tables ...*table.Table) er
 		if err != nil {
 			return err
 		}
-		statements[i] = strings.Join(append(createTable(t, types), indexes...), "; ")
-	}
-	for i, sql := range statements {
-		if err := c.run(ctx, syncedIf(i == len(statements)-1, sql)); err != nil {
+		sql := strings.Join(append(createTable(t, types), indexes...), "; ")
+		all[i] = func(ctx context.Context, c *conn, prefix string) error {
+			err := c.run(ctx, prefix+sql)
+			if hasState(err, uniqueViolation) { // two sessions derived one name for their tables' array types
+				err = c.run(ctx, prefix+sql)
+			}
 			return err
 		}
 	}
-	return nil
-}
-
-// syncedIf lets a transaction commit without waiting for the disk, unless it is the last of
-// a series. The log is written in order, so the wait for that one covers them all.
-func syncedIf(last bool, sql string) string {
-	if last {
-		return sql
-	}
-	return "SET LOCAL synchronous_commit = off; " + sql
+	return c.define(ctx, all)
 }
 
 func createTable(t *table.Table, types []string) []string {

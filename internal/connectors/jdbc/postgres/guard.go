@@ -48,6 +48,14 @@ func (c *conn) Guard(column table.Column) func(a arrow.Array, i int) error {
 	}
 }
 
+// Screen implements [dialect.Screener] for text, which only a NUL can spoil.
+func (c *conn) Screen(column table.Column) func(a arrow.Array) bool {
+	if column.Type.Kind != table.String || fitsType(column.Native) != nil || isArray(column) {
+		return nil
+	}
+	return func(a arrow.Array) bool { return a.Len() > 0 && bytes.IndexByte(a.(*array.String).ValueBytes(), 0) < 0 }
+}
+
 func nulError(text []byte) error {
 	return diag.RowRefused.Errorf("%s holds a NUL character, which PostgreSQL cannot store in text", scalar.Quote(text)).
 		Fix("remove it in the source's `query`, as with REPLACE(column, CHAR(0), ''), or make the column bytea")

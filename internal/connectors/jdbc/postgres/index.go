@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/culvert-sync/culvert/internal/connectors/jdbc/dialect"
 	"github.com/culvert-sync/culvert/internal/table"
 )
 
@@ -103,57 +104,43 @@ func createIndex(on table.ID, name string, k table.Key) string {
 	return fmt.Sprintf(form, qualified(on), quote(name), strings.Join(columns, ", "))
 }
 
-// build is a statement that adds an index.
-type build struct {
-	sql string
-	// keyed is set if it is the primary key of this table.
-	keyed *table.Table
-}
-
-// Complete looks for repeated keys only if a primary key cannot be built without.
 func (c *conn) Complete(ctx context.Context, tables ...*table.Table) error {
-	builds, err := c.planBuilds(ctx, tables)
+	existing, err := c.DescribeAll(ctx, dialect.IDs(tables))
 	if err != nil {
 		return err
 	}
-	for i, b := range builds {
-		sql := syncedIf(i == len(builds)-1, b.sql)
-		err := c.run(ctx, sql)
-		if b.keyed != nil && hasState(err, uniqueViolation) {
-			err = c.run(ctx, fmt.Sprintf(`DELETE FROM %[1]s WHERE ctid IN (SELECT ctid FROM
-				(SELECT ctid, row_number() OVER (PARTITION BY %[2]s ORDER BY ctid DESC) FROM %[1]s) AS copies(ctid, n) WHERE n > 1); %[3]s`,
-				qualified(b.keyed.ID), quoteAll(b.keyed.PrimaryKey.Names()), sql))
+	names := c.newNamer(nil)
+	var all []definition
+	for i, t := range tables {
+		if existing[i] == nil {
+			return noTable(t.ID)
 		}
+		statements, err := names.missingIndexes(ctx, t, existing[i].Table)
 		if err != nil {
 			return err
 		}
+		if statements != nil {
+			all = append(all, completion(t, t.PrimaryKey != nil && existing[i].PrimaryKey == nil, statements))
+		}
 	}
-	return nil
+	return c.define(ctx, all)
 }
 
-func (c *conn) planBuilds(ctx context.Context, tables []*table.Table) (builds []build, err error) {
-	ids := make([]table.ID, len(tables))
-	for i, t := range tables {
-		ids[i] = t.ID
-	}
-	all, err := c.DescribeAll(ctx, ids)
-	if err != nil {
-		return nil, err
-	}
-	names := c.newNamer(nil)
-	for i, t := range tables {
-		if all[i] == nil {
-			return nil, noTable(t.ID)
-		}
-		statements, err := names.missingIndexes(ctx, t, all[i].Table)
-		if err != nil {
-			return nil, err
-		}
-		for n, sql := range statements {
-			if builds = append(builds, build{sql: sql}); n == 0 && t.PrimaryKey != nil && all[i].PrimaryKey == nil {
-				builds[len(builds)-1].keyed = t
+// completion adds indexes, of which the first may be the primary key. It looks for repeated
+// keys only if that cannot be built without.
+func completion(t *table.Table, primary bool, statements []string) definition {
+	return func(ctx context.Context, c *conn, prefix string) error {
+		for i, sql := range statements {
+			err := c.run(ctx, prefix+sql)
+			if i == 0 && primary && hasState(err, uniqueViolation) {
+				err = c.run(ctx, prefix+fmt.Sprintf(`DELETE FROM %[1]s WHERE ctid IN (SELECT ctid FROM
+					(SELECT ctid, row_number() OVER (PARTITION BY %[2]s ORDER BY ctid DESC) FROM %[1]s) AS copies(ctid, n) WHERE n > 1); %[3]s`,
+					qualified(t.ID), quoteAll(t.PrimaryKey.Names()), sql))
+			}
+			if err != nil {
+				return err
 			}
 		}
+		return nil
 	}
-	return builds, nil
 }

@@ -16,7 +16,7 @@ func TestShortRepliesArriveAfterALongOne(t *testing.T) {
 		t.Fatal(err)
 	}
 	defer listener.Close() //nolint:errcheck // the test is over
-	sizes := []int{3 * flowingBytes, 1, 2 * gatheredBytes, 1, 1}
+	sizes := []int{3 * longReply, 1, 2 * replyPiece, 1, 1}
 	go func() {
 		if peer, err := listener.Accept(); err == nil {
 			for _, size := range sizes {

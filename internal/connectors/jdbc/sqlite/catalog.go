@@ -36,8 +36,8 @@ type entry struct {
 // lookUp returns nil if there is no such table or view.
 func (c *conn) lookUp(ctx context.Context, name table.ID) (*entry, error) {
 	// The pragma alone would not notice that another session has changed the schema.
-	found, err := c.texts(ctx, `SELECT l.name, l.type, l.wr, l.strict FROM main.sqlite_schema s, pragma_table_list(s.name) l
-		WHERE s.name = ? COLLATE NOCASE AND s.type IN ('table', 'view') AND l.schema = 'main'`, name.Name)
+	found, err := c.texts(ctx, `SELECT name, type, wr, strict FROM pragma_table_list(?)
+		WHERE schema = 'main' AND name <> 'sqlite_schema' AND EXISTS (SELECT 1 FROM main.sqlite_schema)`, name.Name)
 	if err != nil || found == nil {
 		return nil, err
 	}
@@ -168,6 +168,7 @@ func (c *conn) DescribeQuery(ctx context.Context, sql string) (columns []table.C
 		if columns != nil || s.columns() == 0 {
 			return &failure{lib.SQLITE_ERROR, "the query is not one SELECT"}
 		}
+		// That is all there is to check, since no function of a SELECT can write.
 		if lib.Xsqlite3_stmt_readonly(s.tls, s.stmt) == 0 {
 			return dialect.WouldWrite(errors.New("it is not a SELECT"))
 		}

@@ -33,9 +33,6 @@ func (c *conn) configure(ctx context.Context) error {
 	for _, pragma := range c.pragmas {
 		sql += "PRAGMA " + pragma + ";"
 	}
-	if c.queryOnly {
-		sql += "PRAGMA query_only = ON;"
-	}
 	return c.exec(ctx, sql)
 }
 

@@ -32,7 +32,6 @@ const (
 type server struct {
 	*file
 	writing, native     bool
-	queryOnly           bool // the job's own SQL may not write
 	dates               bool // see [dialect.Settings.SQLiteDates]
 	readOnly, immutable bool
 	patience            time.Duration // with another process's lock

@@ -25,7 +25,7 @@ func parse(jdbcURL string, settings dialect.Settings) (dialect.Server, error) {
 	if !ok {
 		return nil, diag.BadURL.Errorf("the URL names no file").Fix("write jdbc:sqlite:PATH")
 	}
-	s := &server{writing: settings.Writing, queryOnly: settings.ReadOnly, native: settings.Native, dates: settings.SQLiteDates, limits: settings.Confine, patience: dialect.LockTimeout}
+	s := &server{writing: settings.Writing, native: settings.Native, dates: settings.SQLiteDates, limits: settings.Confine, patience: dialect.LockTimeout}
 	for _, p := range params {
 		if err := s.set(strings.ToLower(p.Key), p.Value, settings); err != nil {
 			return nil, err

@@ -2,9 +2,22 @@ package dialect
 
 import (
 	"context"
+	"strings"
 
 	"github.com/culvert-sync/culvert/internal/table"
 )
+
+// The tables that sinks keep for themselves are the markers, and those loaded aside.
+const (
+	MarkerTable = "culvert_markers"
+	AsideInfix  = "_culvert_"
+)
+
+// IsOwn reports whether a table has such a name. No pattern of a source matches it.
+func IsOwn(id table.ID) bool {
+	lower := strings.ToLower(id.Name)
+	return lower == MarkerTable || strings.Contains(lower, AsideInfix)
+}
 
 // BulkDescriber is a [Conn] that describes many tables faster together than one by one.
 type BulkDescriber interface {
@@ -35,4 +48,13 @@ func EachTable(tables []*table.Table, do func(*table.Table) error) error {
 		}
 	}
 	return nil
+}
+
+// IDs returns the names of tables.
+func IDs(tables []*table.Table) []table.ID {
+	ids := make([]table.ID, len(tables))
+	for i, t := range tables {
+		ids[i] = t.ID
+	}
+	return ids
 }
