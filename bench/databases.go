@@ -8,11 +8,12 @@ import (
 	"os"
 	"path/filepath"
 	"strconv"
+	"strings"
 
 	"github.com/culvert-sync/culvert/internal/testkit/dbtest"
 )
 
-// tableCopy is a copy of the table orders on one server: from the database src
+// tableCopy is a copy of the orders on one server: from the database src
 // to dst by culvert, and to peer by the server's own programs.
 type tableCopy struct {
 	name, peerName string
@@ -21,12 +22,14 @@ type tableCopy struct {
 	login, passwordVariable string
 	// client is the command that runs the statement $2 in the database $1, of which admin always exists.
 	client, admin string
-	// create makes the table, and load fills it from the CSV file %s.
+	// create makes the tables, and load, if they are still empty, fills them from the CSV file %s.
 	create, load string
 	// peer is the peer's command, and peerReset readies its database after a reset.
 	peer, peerReset string
 	// settle leaves the server with no work in hand.
 	settle string
+	// drop takes the copy away, and leaves no work either.
+	drop []string
 	// digest tells tables apart by their rows, and key names the columns of the primary key.
 	digest, key string
 }
@@ -44,8 +47,29 @@ var postgresCopy = tableCopy{
 	peer:      `psql $LOGIN -d src -c 'COPY orders TO STDOUT BINARY' | psql $LOGIN -d peer -c 'COPY orders FROM STDIN BINARY'`,
 	peerReset: postgresOrders,
 	settle:    "VACUUM ANALYZE",
+	drop:      []string{"DROP TABLE orders", "CHECKPOINT"},
 	digest:    postgresDigest,
 	key:       "SELECT attname FROM pg_index JOIN pg_attribute ON attrelid = indexrelid WHERE indrelid = 'orders'::regclass AND indisprimary AND indisvalid",
+}
+
+// smallTables copies a thousand tables of a hundred orders each.
+func (s *setting) smallTables() (result, error) {
+	const rows, tables = 100, `FROM pg_class c WHERE relname ~ '^orders_\d+$'`
+	count := max(1, min(1000, s.rows/rows))
+	forEach := func(statements ...string) string {
+		for i, sql := range statements {
+			statements[i] = "EXECUTE replace($sql$" + sql + "$sql$, 'orders', 'orders_' || n) USING n; "
+		}
+		return fmt.Sprintf("DO $$ BEGIN FOR n IN 1..%d LOOP %s COMMIT; END LOOP; END $$", count, strings.Join(statements, ""))
+	}
+	c := postgresCopy
+	c.name, c.peerName = "1000-tables", "pg_dump into psql"
+	c.create, c.load = forEach(postgresOrders, fmt.Sprintf(insertOrders, fmt.Sprintf("$1 * %d + 1", rows), fmt.Sprintf("($1 + 1) * %d", rows))), ""
+	c.peer, c.peerReset = "pg_dump ${LOGIN#-XqAt} src | psql $LOGIN -v ON_ERROR_STOP=1 -d peer", ""
+	c.drop = []string{forEach("DROP TABLE orders"), "VACUUM ANALYZE", "CHECKPOINT"}
+	c.digest = "SELECT count(*), sum(hashtext(relname || query_to_xml(replace('" + postgresDigest + "', 'orders', relname), false, true, '')::text)) " + tables
+	c.key = "SELECT DISTINCT coalesce((SELECT attname FROM pg_index JOIN pg_attribute ON attrelid = indexrelid WHERE indrelid = c.oid AND indisprimary), 'none') " + tables
+	return c.measure(s)
 }
 
 var mysqlCopy = tableCopy{
@@ -58,6 +82,7 @@ var mysqlCopy = tableCopy{
 		(id, customer_id, status, city, email, amount, weight, @gift, created_at, @note) SET gift = @gift = 'true', note = nullif(@note, '')`,
 	peer:   `mariadb-dump $LOGIN --single-transaction src orders | mariadb $LOGIN peer`,
 	settle: "ANALYZE TABLE orders; FLUSH TABLES orders FOR EXPORT; UNLOCK TABLES",
+	drop:   []string{"DROP TABLE orders"},
 	digest: "SELECT count(*), sum(crc32(json_array(id, customer_id, status, city, email, amount, weight, gift, created_at, note))) FROM orders",
 	key:    "SELECT column_name FROM information_schema.statistics WHERE table_schema = database() AND table_name = 'orders' AND index_name = 'PRIMARY'",
 }
@@ -76,7 +101,8 @@ func (c tableCopy) measure(s *setting) (result, error) {
 	if err := c.run(c.admin, "CREATE DATABASE src", "CREATE DATABASE dst", "CREATE DATABASE peer"); err != nil {
 		return result{}, err
 	}
-	if err := c.run("src", c.create, fmt.Sprintf(c.load, literal(filepath.Join(s.data, "orders.csv"))), c.settle); err != nil {
+	load := strings.Replace(c.load, "%s", literal(filepath.Join(s.data, "orders.csv")), 1)
+	if err := c.run("src", c.create, load, c.settle); err != nil {
 		return result{}, err
 	}
 	job := []string{s.culvert, "run", "bench/" + c.name + ".conf", "-i", "port=" + strconv.Itoa(server.Port), "-i", "user=" + dbtest.User, "-i", "password=" + dbtest.Password}
@@ -104,10 +130,7 @@ func (c tableCopy) checkAndDrop(database, want string) error {
 	if err := errors.Join(err1, err2); err != nil || got != want || key != "id" {
 		return errors.Join(fmt.Errorf("%s holds %s with the key %q, and the source %s", database, got, key, want), err)
 	}
-	if c.kind == dbtest.KindPostgres {
-		return c.run(database, "DROP TABLE orders", "CHECKPOINT")
-	}
-	return c.run(database, "DROP TABLE orders")
+	return c.run(database, c.drop...)
 }
 
 func (c tableCopy) query(database, statement string) (string, error) {

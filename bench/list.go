@@ -30,6 +30,7 @@ var benchmarks = []benchmark{
 	{"10000-files", (*setting).smallFiles, parquetTarget},
 	{"five-rows", (*setting).fiveRows, target{time: 150 * time.Millisecond}},
 	{"pg-to-pg", postgresCopy.measure, target{ratio: 1, mebibytes: 150}},
+	{"1000-tables", (*setting).smallTables, target{ratio: 1, mebibytes: 150}},
 	{"mysql-to-mysql", mysqlCopy.measure, target{ratio: 1}},
 	{"edge", (*setting).edge, target{ratio: 0.1, mebibytes: 40}},
 	{"kafka-to-json", (*setting).kafka, target{ratio: 1.5}},
