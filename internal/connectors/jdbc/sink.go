@@ -68,6 +68,10 @@ func (s *sink) configure(env connector.SinkEnv, dialects []dialect.Dialect) bool
 		if !env.Decode(from, c) {
 			return false
 		}
+		if len(s.targets) > 0 {
+			// The same options are given for each table, and a set for each would take most of a big job's memory.
+			c.options = s.targets[0].config.options
+		}
 		if s.server == nil {
 			s.server, s.catalog = c.server(dialects, env.Env, func(settings *dialect.Settings) { settings.Writing, settings.Native = true, true })
 		} else if len(s.targets) > 0 && c.url != s.targets[0].config.url {

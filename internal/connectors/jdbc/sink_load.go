@@ -2,7 +2,6 @@ package jdbc
 
 import (
 	"context"
-	"errors"
 	"maps"
 	"math"
 	"slices"
@@ -242,27 +241,6 @@ func (l *load) explain(refusal *dialect.RowError) fault {
 		}
 	}
 	return fault{refusal.Column, refusal.Err}
-}
-
-// try writes under a savepoint. If a row is refused, it takes all of it back.
-func (se *session) try(ctx context.Context, write func() error) (*dialect.RowError, error) {
-	if err := se.exec(ctx, "SAVEPOINT culvert_rows"); err != nil {
-		return nil, err
-	}
-	err := write()
-	refusal, refused := errors.AsType[*dialect.RowError](err)
-	if refused {
-		if err = se.exec(ctx, "ROLLBACK TO SAVEPOINT culvert_rows"); err != nil {
-			return nil, errors.Join(err, refusal.Err)
-		}
-	}
-	if err == nil {
-		err = se.exec(ctx, "RELEASE SAVEPOINT culvert_rows")
-	}
-	if err != nil {
-		return nil, err
-	}
-	return refusal, nil
 }
 
 // pick returns the given rows, which ascend, and copies them only if it must.

@@ -47,14 +47,6 @@ type writer struct {
 	lastLinked *load
 }
 
-type session struct {
-	scope   *scope
-	conn    dialect.Conn
-	markers markers
-	fenced  bool // the marker table can be used
-	begun   bool
-}
-
 // Open implements [connector.Sink].
 func (s *sink) Open(ctx context.Context, lane connector.Lane) (connector.Writer, error) {
 	w := &writer{
@@ -68,52 +60,6 @@ func (s *sink) Open(ctx context.Context, lane connector.Lane) (connector.Writer,
 		}
 	}
 	return w, nil
-}
-
-// connect opens a session and raises the lane's fence in it.
-func (w *writer) connect(ctx context.Context, se *session) error {
-	conn, err := w.server.Connect(ctx, se.scope.name)
-	if err != nil {
-		return err
-	}
-	se.conn, se.markers = conn, w.markers(se.scope, conn)
-	if err := se.markers.provide(ctx); err != nil {
-		problem := w.unmarked(err)
-		switch {
-		case diag.IsTransient(err) || ctx.Err() != nil || se.fenced || len(w.lane.Pending) > 0:
-			return err
-		case !problem.Warning:
-			return problem
-		case w.lane.Index == 0:
-			diag.Log(w.log, problem)
-		}
-		w.holdsOpen = false
-		return nil
-	}
-	se.fenced = true
-	settled, err := storedToken.Decode(w.lane.Settled)
-	if err == nil {
-		err = w.inherit(ctx, se.markers, settled)
-	}
-	if err != nil {
-		return err
-	}
-	committed, err := se.markers.raiseFence(ctx, w.row, w.lane.Epoch)
-	if err != nil {
-		return err
-	}
-	if inherited(w.lane.Job, settled) { // it is in an ancestor's row
-		settled = mark{}
-	}
-	if known := max(settled.Checkpoint, w.committed.Checkpoint); committed.Checkpoint < known {
-		return w.errBehind(committed.Checkpoint, known)
-	}
-	w.committed = committed
-	return nil
-}
-
-func (w *writer) errBehind(found, known int64) error {
-	return diag.TargetBehind.Errorf("%s has this lane's checkpoint %d, but %d was committed", w.server, found, known)
 }
 
 func (w *writer) Write(ctx context.Context, b *table.Batch) error {
@@ -229,47 +175,6 @@ func (w *writer) flushSession(ctx context.Context, se *session, loads []*load) e
 		}
 		time.Sleep(rand.N(time.Duration(try) * 5 * time.Millisecond))
 	}
-}
-
-// begin starts a transaction unless one is open.
-func (w *writer) begin(ctx context.Context, se *session) error {
-	if se.begun {
-		return nil
-	}
-	err := w.reconnecting(ctx, se, func() error { return w.beginFenced(ctx, se) })
-	se.begun = err == nil
-	return err
-}
-
-// reconnecting runs do, and if it finds an idle connection dead, runs it on a new
-// one. Between two transactions nothing is at stake, so that takes no retry.
-func (w *writer) reconnecting(ctx context.Context, se *session, do func() error) error {
-	err := do()
-	if !se.begun && diag.IsTransient(err) && diag.From(err, nil).Code == diag.ConnectFailed {
-		_ = se.conn.Close() // it is dead
-		se.conn = nil
-		if err = w.connect(ctx, se); err == nil {
-			err = do()
-		}
-	}
-	return err
-}
-
-func (w *writer) beginFenced(ctx context.Context, se *session) error {
-	if err := se.conn.Begin(ctx); err != nil || !se.fenced {
-		return err
-	}
-	return se.markers.hold(ctx, w.row, w.lane.Epoch, 0)
-}
-
-func (se *session) exec(ctx context.Context, sql string) error {
-	_, err := se.conn.Exec(ctx, dialect.Query{SQL: sql})
-	return err
-}
-
-func (se *session) end(ctx context.Context, how string) error {
-	se.begun = false
-	return se.exec(ctx, how)
 }
 
 // open returns the session that holds the lane's transaction, if one is open.
