@@ -32,6 +32,7 @@ func pace() {
 
 // percent allows garbage in proportion to the bytes that a collection must scan.
 func percent(live, scanned uint64) int {
-	const least, most = 33, 400
+	// A pace may outlast the collection after it, so it must not be wild for a heap that has grown by then.
+	const least, most = 33, 200
 	return int(min(max(100*max(leastGarbage, scanned)/max(live, 1), least), most))
 }

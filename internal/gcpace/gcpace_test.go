@@ -26,7 +26,7 @@ func TestThePaceFollowsTheHeap(t *testing.T) {
 	buffers := make([]byte, 100<<20)
 	awaitPercent(t, 33)
 	runtime.KeepAlive(buffers)
-	awaitPercent(t, 400)
+	awaitPercent(t, 200)
 }
 
 func TestAHeapOfPointersIsPacedAsGoPacesIt(t *testing.T) {

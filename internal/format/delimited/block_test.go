@@ -2,6 +2,7 @@ package delimited_test
 
 import (
 	"math/rand/v2"
+	"slices"
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
@@ -15,8 +16,8 @@ import (
 func checkSteps(t *testing.T, o options, shape *table.Table, data []byte, columns ...int) {
 	t.Helper()
 	one, many := decoder(t, o, shape, columns...), decoder(t, o, shape, columns...)
-	if diff := cmp.Diff(formattest.DecodeWhole(one, shape, data, 1), formattest.DecodeWhole(many, shape, data, 1000)); diff != "" {
-		t.Fatalf("%+v, %q:\n%s", o, data, diff)
+	if want, got := formattest.DecodeWhole(one, shape, data, 1), formattest.DecodeWhole(many, shape, data, 1000); !slices.Equal(got, want) {
+		t.Fatalf("%+v, %q:\n%s", o, data, cmp.Diff(want, got))
 	}
 	if one.Ragged() != many.Ragged() || one.Empty() != many.Empty() {
 		t.Fatalf("%+v, %q: %d ragged and %d empty, want %d and %d", o, data, many.Ragged(), many.Empty(), one.Ragged(), one.Empty())

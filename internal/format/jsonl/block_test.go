@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"errors"
 	"math/rand/v2"
+	"slices"
 	"strings"
 	"testing"
 
@@ -34,8 +35,8 @@ func checkAgainstDocuments(t *testing.T, declared, wanted *table.Table, spelling
 	t.Helper()
 	formats := scalar.Formats{Spelling: spelling}
 	want := formattest.DecodeWhole(byDocument{jsonl.NewPartialDecoder(declared, wanted, formats)}, wanted, data, 1)
-	if diff := cmp.Diff(want, formattest.DecodeWhole(jsonl.NewPartialDecoder(declared, wanted, formats), wanted, data, 50)); diff != "" {
-		t.Fatalf("%q:\n%s", data, diff)
+	if got := formattest.DecodeWhole(jsonl.NewPartialDecoder(declared, wanted, formats), wanted, data, 50); !slices.Equal(got, want) {
+		t.Fatalf("%q:\n%s", data, cmp.Diff(want, got))
 	}
 }
 
