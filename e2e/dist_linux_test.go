@@ -23,10 +23,10 @@ func (d *desk) inCheckout(env []string, program string, args ...string) {
 	}
 }
 
-// bare starts a program with no Go, an empty home and no other variables than these.
-func (d *desk) bare(env []string, program string, args ...string) *process {
+// bare starts a program with no Go and an empty home.
+func (d *desk) bare(program string, args ...string) *process {
 	p := d.command(d.path(program), args...)
-	p.cmd.Env = append(env, "HOME="+d.TempDir(), "GOROOT=/nonexistent")
+	p.cmd.Env = []string{"HOME=" + d.TempDir(), "GOROOT=/nonexistent"}
 	return p.start()
 }
 
@@ -34,16 +34,16 @@ func (d *desk) bare(env []string, program string, args ...string) *process {
 func (d *desk) expectInstalled(bin, version string) {
 	d.Helper()
 	for _, program := range []string{"culvert", "culvert-agent"} {
-		d.bare(nil, bin+"/"+program, "version").wait(0).prints(regexp.MustCompile(" " + version + ` \(.*linux/` + runtime.GOARCH))
+		d.bare(bin+"/"+program, "version").wait(0).prints(regexp.MustCompile(" " + version + ` \(.*linux/` + runtime.GOARCH))
 	}
 	d.write("in.csv", "1772353800\n")
 	d.write("zone.conf", `env {}
 		source { LocalFile { path = in.csv, file_format_type = csv, schema { fields { at = bigint } } } }
 		transform { Sql { query = "select from_unixtime(at, 'HH:mm', 'Asia/Kolkata') as there from dual" } }
 		sink { Console {} }`)
-	d.bare(nil, bin+"/culvert", "run", "zone.conf").wait(0).says("14:00")
+	d.bare(bin+"/culvert", "run", "zone.conf").wait(0).says("14:00")
 	d.write("tail.yaml", "input: {paths: [in.csv], read-from-beginning: true}\nagent: {delivery-guarantee: NON}")
-	d.bare(nil, bin+"/culvert-agent", "tail.yaml").awaitPrinted("1772353800").terminate()
+	d.bare(bin+"/culvert-agent", "tail.yaml").awaitPrinted("1772353800").terminate()
 }
 
 func TestGoInstallGivesProgramsThatRunAnywhere(t *testing.T) {
