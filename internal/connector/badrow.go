@@ -1,8 +1,11 @@
 package connector
 
 import (
+	"bytes"
+	"errors"
 	"strings"
 
+	"github.com/culvert-sync/culvert/internal/format"
 	"github.com/culvert-sync/culvert/internal/format/jsonl"
 	"github.com/culvert-sync/culvert/internal/table"
 )
@@ -53,22 +56,41 @@ func BadRowOf(b *table.Batch, row int, column string, err error) BadRow {
 	if shown == nil {
 		shown = t.Names()[:min(len(t.Columns), shownColumns)]
 	}
-	values, object := map[string]string{}, make([]string, len(t.Columns))
-	names := table.NewColumnBuilder(table.Of(table.String))
-	for _, c := range t.Columns {
-		names.AppendString(c.Name)
-	}
-	keys := names.Finish()
+	values := make([][]byte, len(t.Columns))
 	for i, c := range t.Columns {
-		values[c.Name] = string(jsonl.AppendValue(nil, c.Type, b.Columns[i], row))
-		object[i] = string(jsonl.AppendValue(nil, table.Of(table.String), keys, i)) + ":" + values[c.Name]
+		values[i] = jsonl.AppendValue(nil, c.Type, b.Columns[i], row)
 	}
 	for i, name := range shown {
-		value := []rune(values[name])
+		var value []rune
+		if at := t.Index(name); at >= 0 {
+			value = bytes.Runes(values[at])
+		}
 		if len(value) > shownRunes {
 			value = append(value[:shownRunes], '…')
 		}
 		shown[i] = name + " = " + string(value)
 	}
-	return BadRow{Table: t, Kind: b.Kind(row), Where: strings.Join(shown, ", "), Column: column, Row: "{" + strings.Join(object, ",") + "}", Err: err}
+	return BadRow{Table: t, Kind: b.Kind(row), Where: strings.Join(shown, ", "), Column: column, Row: RowJSON(t, values), Err: err}
+}
+
+// BadRecord describes a record or message of t that a decoder refused with err.
+func BadRecord(t *table.Table, where string, record []byte, err error) BadRow {
+	row := BadRow{Table: t, Where: where, Err: err}
+	if bad, ok := errors.AsType[*format.RecordError](err); ok {
+		row.Kind, row.Column, row.Err = bad.Kind, bad.Column, bad.Err
+		if bad.Values != nil {
+			row.Row = RowJSON(t, bad.Values)
+			return row
+		}
+	}
+	row.Row = string(jsonl.AppendMarked(nil, record[:min(len(record), format.MaxRecord)]))
+	return row
+}
+
+// Unwritable describes a row of a batch that an encoder refused with err.
+func Unwritable(b *table.Batch, row int, err error) BadRow {
+	if bad, ok := errors.AsType[*format.RecordError](err); ok {
+		return BadRowOf(b, row, bad.Column, bad.Err)
+	}
+	return BadRowOf(b, row, "", err)
 }

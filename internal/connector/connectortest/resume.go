@@ -1,7 +1,6 @@
 package connectortest
 
 import (
-	"context"
 	"errors"
 	"slices"
 	"testing"
@@ -12,33 +11,7 @@ import (
 	"github.com/culvert-sync/culvert/internal/table"
 )
 
-// listPool is a [connector.Pool] that remembers how it stood after each Add.
-type listPool struct {
-	connector.Pool // for the methods that only a staged source calls
-
-	state   []byte
-	splits  []connector.Split
-	history []listPool
-}
-
-func (p *listPool) State() []byte { return p.state }
-
-func (p *listPool) Previous() []byte { return nil }
-
-func (p *listPool) Add(_ context.Context, state []byte, splits ...connector.Split) error {
-	for _, split := range splits {
-		if !slices.ContainsFunc(p.splits, func(known connector.Split) bool { return known.ID == split.ID }) {
-			p.splits = append(p.splits, split)
-		}
-	}
-	p.state = slices.Clone(state)
-	p.history = append(p.history, listPool{state: p.state, splits: slices.Clone(p.splits)})
-	return nil
-}
-
-func (p *listPool) Drain(context.Context) ([]connector.Split, error) { return p.splits, nil }
-
-func (b *bench) enumerate(pool listPool) listPool {
+func (b *bench) enumerate(pool Pool) Pool {
 	b.Helper()
 	if err := b.source().Enumerate(b.Context(), &pool); err != nil {
 		b.Fatal(err)
@@ -89,10 +62,10 @@ func (b *bench) read(source connector.Source, split connector.Split, batchRows i
 var errEnded = errors.New("the lane has ended")
 
 // readAll enumerates from a pool's state, and reads every split, with no job around them.
-func (b *bench) readAll(from listPool) (rows []string) {
+func (b *bench) readAll(from Pool) (rows []string) {
 	b.Helper()
 	source := b.source()
-	for _, split := range b.enumerate(from).splits {
+	for _, split := range b.enumerate(from).Splits {
 		part, _ := b.read(source, split, Rows, nil)
 		rows = append(rows, part...)
 	}
@@ -115,7 +88,7 @@ func (s *suite) resumeReader(t *testing.T) {
 	b := s.filled(t, 1)
 	source := b.source()
 	guarantee := source.Traits().Guarantee
-	for _, split := range b.enumerate(listPool{}).splits {
+	for _, split := range b.enumerate(Pool{}).Splits {
 		ended := b.readWith(source, split, 1, func(connector.Chunk) error { return errEnded })
 		whole, stops := b.read(source, split, 1, nil)
 		if (len(whole) > 0 || ended != nil) && !errors.Is(ended, errEnded) {
@@ -154,7 +127,7 @@ func (s *suite) resumeReader(t *testing.T) {
 
 func (s *suite) resumeEnumerator(t *testing.T) {
 	b := s.filled(t, 3)
-	for i, before := range b.enumerate(listPool{}).history {
+	for i, before := range b.enumerate(Pool{}).History {
 		if rows := b.readAll(before); b.takesData() {
 			b.requireRows(rows, b.source().Traits().Guarantee)
 		} else if len(rows) != Rows {

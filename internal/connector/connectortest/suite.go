@@ -219,7 +219,7 @@ func (b *bench) requireWritten(guarantee connector.Guarantee) {
 	b.Helper()
 	switch {
 	case b.Source != "":
-		b.requireRows(b.readAll(listPool{}), guarantee)
+		b.requireRows(b.readAll(Pool{}), guarantee)
 	case b.Received != nil:
 		rows, err := b.collected.spell(b.Received())
 		if err != nil {

@@ -1,12 +1,12 @@
 package fake_test
 
 import (
-	"context"
 	"log/slog"
 	"slices"
 	"testing"
 
 	"github.com/culvert-sync/culvert/internal/connector"
+	"github.com/culvert-sync/culvert/internal/connector/connectortest"
 	"github.com/culvert-sync/culvert/internal/connectors/fake"
 	"github.com/culvert-sync/culvert/internal/diag"
 	"github.com/culvert-sync/culvert/internal/hocon"
@@ -38,27 +38,12 @@ func plan(t testing.TB, block string, lanes int) connector.Source {
 	return src
 }
 
-type pool struct {
-	connector.Pool
-	state  []byte
-	splits []connector.Split
-}
-
-func (p *pool) State() []byte { return p.state }
-
-func (p *pool) Previous() []byte { return nil }
-
-func (p *pool) Add(_ context.Context, state []byte, splits ...connector.Split) error {
-	p.state, p.splits = state, append(p.splits, splits...)
-	return nil
-}
-
-func enumerate(t testing.TB, src connector.Source, p *pool) []connector.Split {
+func enumerate(t testing.TB, src connector.Source, p *connectortest.Pool) []connector.Split {
 	t.Helper()
 	if err := src.Enumerate(t.Context(), p); err != nil {
 		t.Fatal(err)
 	}
-	return p.splits
+	return p.Splits
 }
 
 func open(t testing.TB, src connector.Source, rows, bytes int) connector.Reader {
@@ -96,7 +81,7 @@ func batchesOf(chunks []connector.Chunk) (batches []*table.Batch) {
 func run(t testing.TB, block string, lanes int) []*table.Batch {
 	t.Helper()
 	src := plan(t, block, lanes)
-	return batchesOf(read(t, open(t, src, 1<<16, table.BatchSize), enumerate(t, src, new(pool))...))
+	return batchesOf(read(t, open(t, src, 1<<16, table.BatchSize), enumerate(t, src, new(connectortest.Pool))...))
 }
 
 func rowsOf(chunks []connector.Chunk) []string { return tabletest.Rows(batchesOf(chunks)...) }

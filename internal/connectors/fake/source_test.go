@@ -14,6 +14,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/culvert-sync/culvert/internal/connector"
+	"github.com/culvert-sync/culvert/internal/connector/connectortest"
 	"github.com/culvert-sync/culvert/internal/diag"
 	"github.com/culvert-sync/culvert/internal/table"
 	"github.com/culvert-sync/culvert/internal/table/tabletest"
@@ -30,7 +31,7 @@ func TestEachLanesRowsAreCutIntoSplits(t *testing.T) {
 		"row.num = 5000000000":        {5e9, 5e9},
 	} {
 		var sizes []int64
-		for _, split := range enumerate(t, plan(t, ints+options, 2), new(pool)) {
+		for _, split := range enumerate(t, plan(t, ints+options, 2), new(connectortest.Pool)) {
 			sizes = append(sizes, split.Size)
 		}
 		if !slices.Equal(sizes, want) {
@@ -55,7 +56,7 @@ func TestEachEntryIsATableOfItsOwn(t *testing.T) {
 
 func TestARestoreAddsOnlyNewTables(t *testing.T) {
 	const a, b = "{ schema { table = a, fields { n = int } } }", "{ schema { table = b, fields { n = int } } }"
-	p := new(pool)
+	p := new(connectortest.Pool)
 	enumerate(t, plan(t, "tables_configs = ["+a+"]", 2), p)
 	enumerate(t, plan(t, "tables_configs = ["+a+"]", 5), p)
 	var ids []string
@@ -74,7 +75,7 @@ func TestResumingAnywhereGivesTheSameRows(t *testing.T) {
 		ints + "rows = [{ kind = INSERT, fields = [1] }, { kind = INSERT, fields = [2] }, { kind = INSERT, fields = [3] }]",
 	} {
 		src := plan(t, block, 1)
-		split := enumerate(t, src, new(pool))[0]
+		split := enumerate(t, src, new(connectortest.Pool))[0]
 		chunks := read(t, open(t, src, 1, table.BatchSize), split)
 		all := rowsOf(chunks)
 		if len(distinct(all)) != int(split.Size) {
@@ -120,7 +121,7 @@ func TestKeysCountUpOverAllSplitsAndLanes(t *testing.T) {
 func TestBatchesEndAtTheByteLimit(t *testing.T) {
 	src := plan(t, "row.num = 95, string.length = 996, schema { fields { s = string } }", 1)
 	var sizes []int
-	for _, b := range batchesOf(read(t, open(t, src, 1000, 30_000), enumerate(t, src, new(pool))...)) {
+	for _, b := range batchesOf(read(t, open(t, src, 1000, 30_000), enumerate(t, src, new(connectortest.Pool))...)) {
 		sizes = append(sizes, b.Rows)
 	}
 	if want := []int{30, 30, 30, 5}; !slices.Equal(sizes, want) {
@@ -130,7 +131,7 @@ func TestBatchesEndAtTheByteLimit(t *testing.T) {
 
 func TestAHugeSplitStopsWhenToldTo(t *testing.T) {
 	src := plan(t, ints+"row.num = 1e12", 1)
-	split := enumerate(t, src, new(pool))[0]
+	split := enumerate(t, src, new(connectortest.Pool))[0]
 	ctx, cancel := context.WithCancel(t.Context())
 	err := open(t, src, 10, 1000).Read(ctx, split, func(connector.Chunk) error {
 		cancel()
@@ -160,9 +161,9 @@ func TestAStreamingJobIdlesAfterItsRows(t *testing.T) {
 		src, _ := tryPlan(t, ints, connector.Env{Lanes: 1, Streaming: true})
 		ctx, cancel := context.WithTimeout(t.Context(), time.Hour)
 		defer cancel()
-		p := new(pool)
-		if err := src.Enumerate(ctx, p); !errors.Is(err, context.DeadlineExceeded) || len(p.splits) != 1 {
-			t.Errorf("ended with %v and %d splits", err, len(p.splits))
+		p := new(connectortest.Pool)
+		if err := src.Enumerate(ctx, p); !errors.Is(err, context.DeadlineExceeded) || len(p.Splits) != 1 {
+			t.Errorf("ended with %v and %d splits", err, len(p.Splits))
 		}
 	})
 }
@@ -171,7 +172,7 @@ const specFixture = `{"v":1,"data":{"table":"out","seed":"18446744073709551000",
 
 func TestStoredStateKeepsOpening(t *testing.T) {
 	src := plan(t, "schema { fields { n = int, s = string, at = timestamp_tz } }", 1)
-	if splits := enumerate(t, src, &pool{state: []byte(`{"v":1,"data":{"tables":["out"]}}`)}); splits != nil {
+	if splits := enumerate(t, src, &connectortest.Pool{Stored: []byte(`{"v":1,"data":{"tables":["out"]}}`)}); splits != nil {
 		t.Errorf("added %v again", splits)
 	}
 	got := rowsOf(read(t, open(t, src, 10, 1000), connector.Split{Spec: []byte(specFixture), Position: []byte(`{"v":1,"data":{"row":2}}`)}))
@@ -199,7 +200,7 @@ func TestStoredStateThatDoesNotFitIsRefused(t *testing.T) {
 			t.Errorf("%s at %s: %v, want %s", c.spec, c.position, err, c.want.ID)
 		}
 	}
-	if err := src.Enumerate(t.Context(), &pool{state: []byte(`{"v":2}`)}); err == nil || diag.From(err, nil).Code != diag.StateTooNew {
+	if err := src.Enumerate(t.Context(), &connectortest.Pool{Stored: []byte(`{"v":2}`)}); err == nil || diag.From(err, nil).Code != diag.StateTooNew {
 		t.Errorf("a newer state gave %v", err)
 	}
 }
@@ -207,7 +208,7 @@ func TestStoredStateThatDoesNotFitIsRefused(t *testing.T) {
 func BenchmarkRandomRows(b *testing.B) {
 	const rows = 1_000_000
 	src := plan(b, fmt.Sprintf(`row.num = %d, schema { fields { id = bigint, s = string, x = double, d = "decimal(10, 2)", at = timestamp } }`, rows), 1)
-	r, split := open(b, src, 1<<16, table.BatchSize), enumerate(b, src, new(pool))[0]
+	r, split := open(b, src, 1<<16, table.BatchSize), enumerate(b, src, new(connectortest.Pool))[0]
 	b.ReportAllocs()
 	for b.Loop() {
 		if err := r.Read(b.Context(), split, func(connector.Chunk) error { return nil }); err != nil {

@@ -13,6 +13,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/culvert-sync/culvert/internal/connector"
+	"github.com/culvert-sync/culvert/internal/connector/connectortest"
 	"github.com/culvert-sync/culvert/internal/diag"
 	"github.com/culvert-sync/culvert/internal/table"
 	"github.com/culvert-sync/culvert/internal/table/tabletest"
@@ -132,7 +133,7 @@ func TestTheClockStandsAtTheFirstStart(t *testing.T) {
 				{ schema { table = b, fields { on = date } }, rows = [{ kind = INSERT, fields = [current_date] }] }
 				{ row.num = 1, date.month.template = [5], date.day.template = [6], schema { table = c, fields { on = date } } }
 			]`, 1)
-		splits := enumerate(t, src, new(pool))
+		splits := enumerate(t, src, new(connectortest.Pool))
 		time.Sleep(1000 * 24 * time.Hour)
 		want := []string{start.Format("2006-01-02T15:04:05") + "Z", start.Format(time.DateOnly), start.Format("2006") + "-05-06"}
 		if diff := cmp.Diff(want, rowsOf(read(t, open(t, src, 10, 1000), splits...))); diff != "" {

@@ -3,7 +3,6 @@ package http
 import (
 	"bytes"
 	"context"
-	"encoding/json"
 	"fmt"
 	"io"
 	"mime"
@@ -22,9 +21,10 @@ import (
 // position is the page to ask for next. There is none inside a page, since the same
 // request need not give the same answer twice.
 type position struct {
-	By     pageType        `json:"by,omitempty"`
-	Page   int64           `json:"page"` // under a cursor it only counts
-	Cursor json.RawMessage `json:"cursor,omitempty"`
+	By   pageType `json:"by,omitempty"`
+	Page int64    `json:"page"` // under a cursor it only counts
+	// Cursor is as the answer spelt it, which need not be strict JSON.
+	Cursor []byte `json:"cursor,omitempty"`
 	// Before is the mark of the page before, by which a repeat of it is known.
 	Before uint64 `json:"before,omitempty"`
 }

@@ -265,7 +265,7 @@ func TestStoredPositionsKeepTheirMeaning(t *testing.T) {
 	connectortest.Stored(t, storedPosition)
 	for paging, stored := range map[string]string{
 		"pageing { page_field = at }": `{"v":1,"data":{"by":"PageNumber","page":7,"before":1}}`,
-		"pageing { page_type = Cursor, cursor_field = at, cursor_response_field = next }": `{"v":1,"data":{"by":"Cursor","page":2,"cursor":"7"}}`,
+		"pageing { page_type = Cursor, cursor_field = at, cursor_response_field = next }": `{"v":1,"data":{"by":"Cursor","page":2,"cursor":"Ijci"}}`,
 	} {
 		a := answers(t, "")
 		jobtest.Read(t, jobtest.New(t, plugins).Source(a.block(paging)), []byte(stored))
@@ -275,6 +275,16 @@ func TestStoredPositionsKeepTheirMeaning(t *testing.T) {
 		if err := reader.Read(t.Context(), connector.Split{Position: []byte(stored)}, nil); err == nil || !strings.Contains(err.Error(), "page_type") {
 			t.Errorf("without paging, a page's position gave %v", err)
 		}
+	}
+}
+
+func TestACursorThatIsNotStrictJSONIsStored(t *testing.T) {
+	t.Parallel()
+	a := answers(t, "{\"next\": \"a\tb\"}", `{"next": null}`)
+	source := jobtest.New(t, plugins).Source(a.block("pageing { page_type = Cursor, cursor_field = at, cursor_response_field = next }"))
+	_, stops := jobtest.Read(t, source, nil)
+	if at, err := storedPosition.Decode(stops[0].Position); err != nil || at.sent() != "\"a\tb\"" {
+		t.Errorf("the cursor is %q (%v)", at.sent(), err)
 	}
 }
 

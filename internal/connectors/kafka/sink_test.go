@@ -117,7 +117,7 @@ func TestRowsWithoutAKeyAreSpreadAndCostNoAllocationEach(t *testing.T) {
 		t.Errorf("the %d messages are not spread", len(records))
 	}
 	w := o.open(connector.Lane{})
-	l, err := w.layout(o.rows.Table)
+	l, err := w.bind(o.rows.Table)
 	r.check(err)
 	n := testing.AllocsPerRun(3, func() {
 		for row := range o.rows.Rows {

@@ -5,7 +5,9 @@ import (
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
+	"github.com/nats-io/nats.go"
 
+	"github.com/culvert-sync/culvert/internal/connector"
 	"github.com/culvert-sync/culvert/internal/connector/connectortest"
 )
 
@@ -18,6 +20,15 @@ func TestStoredFormatsKeepOpening(t *testing.T) {
 	}
 	if diff := cmp.Diff(want, got); diff != "" {
 		t.Error(diff)
+	}
+}
+
+// A stream drops a replay only if a later release gives it the id that an earlier one did.
+func TestMessageIDsStayTheSame(t *testing.T) {
+	ids, err := newIDs(2, connector.Lane{Job: connector.Job{Incarnation: "aaaaaaaaaa"}, Source: 1, Index: 3})
+	message := &nats.Msg{Subject: "orders.new", Header: nats.Header{"k": {"v"}}, Data: []byte(`{"id":1}`)}
+	if got := ids.of("shop.orders", 12, message); err != nil || got != "aaaaaaaaaa-2-1-3-12-79yxfjc2rvp1" {
+		t.Errorf("it is %s (%v)", got, err)
 	}
 }
 

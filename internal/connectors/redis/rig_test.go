@@ -3,7 +3,6 @@
 package redis
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -12,6 +11,7 @@ import (
 	"testing"
 
 	"github.com/culvert-sync/culvert/internal/connector"
+	"github.com/culvert-sync/culvert/internal/connector/connectortest"
 	"github.com/culvert-sync/culvert/internal/connectors/fake"
 	"github.com/culvert-sync/culvert/internal/table"
 	"github.com/culvert-sync/culvert/internal/table/tabletest"
@@ -102,12 +102,6 @@ func (r rig) write(source, options string) *jobtest.Result {
 	return jobtest.New(r.T, registry()).Run("", source, r.block(options))
 }
 
-// splits is a [connector.Pool] that keeps what is added.
-type splits struct {
-	connector.Pool
-	all []connector.Split
-}
-
 // walker reads the splits of a source in steps, and resumes between them.
 type walker struct {
 	rig
@@ -118,9 +112,9 @@ type walker struct {
 }
 
 func (r rig) walker(options string) *walker {
-	w, pool := &walker{rig: r, source: jobtest.New(r.T, registry()).Source(r.block(options))}, new(splits)
+	w, pool := &walker{rig: r, source: jobtest.New(r.T, registry()).Source(r.block(options))}, new(connectortest.Pool)
 	r.check(w.source.Enumerate(r.Context(), pool))
-	w.splits = pool.all
+	w.splits = pool.Splits
 	return w
 }
 
@@ -151,13 +145,6 @@ func never() bool  { return false }
 func always() bool { return true }
 
 func (w *walker) distinct() int { return len(slices.Compact(slices.Sorted(slices.Values(w.rows)))) }
-
-func (p *splits) State() []byte { return nil }
-
-func (p *splits) Add(_ context.Context, _ []byte, all ...connector.Split) error {
-	p.all = all
-	return nil
-}
 
 // moveSlot starts to move a slot, and moves its keys. The returned function completes that.
 func (r rig) moveSlot(slot, from, to int) func() {
