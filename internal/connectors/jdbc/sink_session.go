@@ -15,6 +15,8 @@ type session struct {
 	markers markers
 	fenced  bool // the marker table can be used
 	begun   bool
+	// unsynced is set while a crash of the server could undo a commit.
+	unsynced bool
 }
 
 // connect opens a session and raises the lane's fence in it.
@@ -74,10 +76,10 @@ func (w *writer) begin(ctx context.Context, se *session) error {
 }
 
 // reconnecting runs do, and if it finds an idle connection dead, runs it on a new
-// one. Between two transactions nothing is at stake, so that takes no retry.
+// one. Between two transactions that are durable nothing is at stake, so that takes no retry.
 func (w *writer) reconnecting(ctx context.Context, se *session, do func() error) error {
 	err := do()
-	if !se.begun && diag.IsTransient(err) && diag.From(err, nil).Code == diag.ConnectFailed {
+	if !se.begun && !se.unsynced && diag.IsTransient(err) && diag.From(err, nil).Code == diag.ConnectFailed {
 		_ = se.conn.Close() // it is dead
 		se.conn = nil
 		if err = w.connect(ctx, se); err == nil {
@@ -101,7 +103,31 @@ func (se *session) exec(ctx context.Context, sql string) error {
 
 func (se *session) end(ctx context.Context, how string) error {
 	se.begun = false
-	return se.exec(ctx, how)
+	err := se.exec(ctx, how)
+	se.unsynced = se.unsynced && (err != nil || how != "COMMIT")
+	return err
+}
+
+// commitLazily leaves the wait for the disk to the checkpoint, if the database can. That takes
+// the markers, by which every transaction writes something.
+func (se *session) commitLazily(ctx context.Context) error {
+	lazy, ok := se.conn.(dialect.LazyCommitter)
+	if !ok || !se.fenced {
+		return se.end(ctx, "COMMIT")
+	}
+	se.begun, se.unsynced = false, true
+	return lazy.CommitLazily(ctx)
+}
+
+// sync makes lazy commits durable, by one that is not.
+func (w *writer) sync(ctx context.Context, se *session) error {
+	if !se.unsynced {
+		return nil
+	}
+	if err := w.begin(ctx, se); err != nil {
+		return err
+	}
+	return se.end(ctx, "COMMIT")
 }
 
 // try writes under a savepoint. If a row is refused, it takes all of it back.

@@ -29,8 +29,8 @@ const (
 // writer is one lane's connections, one for each scope.
 //
 // With the lane's transaction, it begins one at its first write and commits it when
-// the engine says. Without, each flush is a transaction of its own. Either kind
-// first locks the lane's marker row, which fails once the fence has been raised.
+// the engine says. Without, each flush is a transaction of its own, and Prepare makes them durable.
+// Either kind first locks the lane's marker row, which fails once the fence has been raised.
 type writer struct {
 	*sink
 	lane      connector.Lane
@@ -165,7 +165,7 @@ func (w *writer) flushSession(ctx context.Context, se *session, loads []*load) e
 			return err
 		}
 		if err == nil {
-			return se.end(ctx, "COMMIT")
+			return se.commitLazily(ctx)
 		}
 		if diag.From(err, nil).Code != diag.DatabaseBusy || try == deadlockTries || time.Since(began) > deadlockLimit || w.weakness != "" {
 			return err
@@ -188,8 +188,16 @@ func (w *writer) open() *session {
 }
 
 func (w *writer) Prepare(ctx context.Context, checkpoint int64) (connector.Token, error) {
-	if err := w.flush(ctx); err != nil || w.open() == nil {
+	if err := w.flush(ctx); err != nil {
 		return nil, err
+	}
+	for _, se := range w.sessions {
+		if err := w.sync(ctx, se); err != nil {
+			return nil, err
+		}
+	}
+	if w.open() == nil {
+		return nil, nil
 	}
 	w.prepared = mark{w.lane.Epoch.Generation, w.lane.Epoch.Attempt, checkpoint}
 	return storedToken.Encode(w.prepared), w.open().markers.hold(ctx, w.row, w.lane.Epoch, checkpoint)

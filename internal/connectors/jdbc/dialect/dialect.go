@@ -239,6 +239,13 @@ type Adapter interface {
 	Adapt(target, source table.Column) table.Column
 }
 
+// LazyCommitter is a [Conn] that can commit without waiting for the disk.
+type LazyCommitter interface {
+	// CommitLazily ends the transaction. A crash of the server may undo it, until this
+	// session has committed a later one that wrote something.
+	CommitLazily(ctx context.Context) error
+}
+
 // Screener is a [Conn] that can clear many values of suspicion at once.
 type Screener interface {
 	// Screen returns a quick test that holds only if [Rows.Guard] would pass every value

@@ -30,6 +30,7 @@ type conn struct {
 
 var (
 	_ dialect.BulkDescriber = (*conn)(nil)
+	_ dialect.LazyCommitter = (*conn)(nil)
 	_ dialect.Screener      = (*conn)(nil)
 	_ dialect.Slicer        = (*conn)(nil)
 	_ dialect.Snapshotter   = (*conn)(nil)
@@ -111,6 +112,12 @@ func (c *conn) Exec(ctx context.Context, q dialect.Query) (int64, error) {
 func (c *conn) Begin(ctx context.Context) error {
 	return c.run(ctx, "BEGIN ISOLATION LEVEL READ COMMITTED; SET CONSTRAINTS ALL IMMEDIATE")
 }
+
+// unsynced lets a transaction commit before its log is on disk. The log is written in
+// order, so a later commit that waits covers it too.
+const unsynced = "SET LOCAL synchronous_commit = off; "
+
+func (c *conn) CommitLazily(ctx context.Context) error { return c.run(ctx, unsynced+"COMMIT") }
 
 // Usurp marks a session with a shared advisory lock, which never waits. Behind a
 // pooler, which has its own process ids, a server's session may be someone else's by now.

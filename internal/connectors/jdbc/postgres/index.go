@@ -123,6 +123,11 @@ func (c *conn) Complete(ctx context.Context, tables ...*table.Table) error {
 			all = append(all, completion(t, t.PrimaryKey != nil && existing[i].PrimaryKey == nil, statements))
 		}
 	}
+	// The server's own default sorts only about a million keys in memory. An administrator's choice stands.
+	err = c.run(ctx, "SELECT set_config(name, '256MB', false) FROM pg_settings WHERE name = 'maintenance_work_mem' AND source = 'default'")
+	if err != nil {
+		return err
+	}
 	return c.define(ctx, all)
 }
 

@@ -19,8 +19,7 @@ const (
 type definition func(ctx context.Context, c *conn, prefix string) error
 
 // define runs definitions, and many of them in several sessions, since the server spends
-// milliseconds on each, partly waiting for its disk. Only the last waits for its commit to be
-// synced: the log is written in order, so that covers them all.
+// milliseconds on each, partly waiting for its disk. Only the last commit is synced.
 func (c *conn) define(ctx context.Context, all []definition) error {
 	if len(all) == 0 {
 		return nil
@@ -29,7 +28,7 @@ func (c *conn) define(ctx context.Context, all []definition) error {
 	var next atomic.Int64
 	work := func(c *conn) error {
 		for i := int(next.Add(1)) - 1; i < len(rest); i = int(next.Add(1)) - 1 {
-			if err := rest[i](ctx, c, "SET LOCAL synchronous_commit = off; "); err != nil {
+			if err := rest[i](ctx, c, unsynced); err != nil {
 				next.Store(int64(len(rest)))
 				return err
 			}
