@@ -39,7 +39,8 @@ func (s *stream) next() token {
 		return added
 	}
 	s.holding, t.repaired = false, s.inserted > 0
-	if r.drop {
+	// The end of the text shares its offset with the closers put before it, and would come again.
+	if r.drop && t.kind != endOfText {
 		after := s.next()
 		after.newline, after.repaired = after.newline || t.newline, true
 		return after
