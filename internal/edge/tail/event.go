@@ -5,6 +5,7 @@ import (
 	"strconv"
 	"time"
 
+	"github.com/culvert-sync/culvert/internal/format/jsonquote"
 	"github.com/culvert-sync/culvert/internal/javaregex"
 )
 
@@ -39,7 +40,7 @@ type encoder struct {
 // begin sets the file and the time of the next events.
 func (e *encoder) begin(name string, now time.Time) {
 	e.file = append(e.file[:0], `,"_file":`...)
-	e.file = append(appendString(e.file, []byte(string([]rune(name)))), `,"_line":`...)
+	e.file = append(jsonquote.Append(e.file, []byte(string([]rune(name)))), `,"_line":`...)
 	e.stamp = append(e.stamp[:0], `,"_ts":`...)
 	e.stamp = append(strconv.AppendInt(e.stamp, now.UnixMilli(), 10), `,"payload":`...)
 }
@@ -153,5 +154,5 @@ func (e *encoder) appendLine(dst []byte, d *draft, after cursor, text []byte, cu
 	if e.cfg.JSON && !cut {
 		return append(appendValue(dst, text), '}')
 	}
-	return append(appendString(dst, text), '}')
+	return append(jsonquote.Append(dst, text), '}')
 }

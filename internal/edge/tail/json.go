@@ -1,87 +1,15 @@
 package tail
 
 import (
-	"encoding/binary"
-	"math/bits"
-	"slices"
 	"strconv"
 	"unicode/utf16"
 	"unicode/utf8"
+
+	"github.com/culvert-sync/culvert/internal/format/jsonquote"
 )
 
 // maxDepth is the nesting beyond which a line is sent as a string.
 const maxDepth = 500
-
-// Multiplying a byte by ones repeats it through a word.
-const ones, highs uint64 = 0x0101010101010101, 0x8080808080808080
-
-// plainRun returns the index of the first quote, backslash or control
-// character in s from i on, or len(s).
-func plainRun(s []byte, i int) int {
-	for ; i+8 <= len(s); i += 8 {
-		w := binary.LittleEndian.Uint64(s[i:])
-		if m := ((w - ones*' ') | (w ^ ones*'"' - ones) | (w ^ ones*'\\' - ones)) &^ w & highs; m != 0 {
-			return i + bits.TrailingZeros64(m)/8
-		}
-	}
-	for i < len(s) && s[i] >= ' ' && s[i] != '"' && s[i] != '\\' {
-		i++
-	}
-	return i
-}
-
-// appendString appends valid UTF-8 as a JSON string, escaping only what it must.
-func appendString(dst, text []byte) []byte {
-	dst = append(dst, '"')
-	for len(text) > 0 {
-		n := plainRun(text, 0)
-		dst, text = appendCrowd(append(dst, text[:n]...), text[n:])
-		if len(text) > 0 && text[0] < utf8.RuneSelf {
-			dst, text = appendRune(dst, rune(text[0])), text[1:]
-		}
-	}
-	return append(dst, '"')
-}
-
-// appendCrowd escapes the next words of text, as far as a control character. Quotes come
-// in crowds, which a loop with few branches on them passes fastest.
-func appendCrowd(dst, text []byte) (_, rest []byte) {
-	const crowd = 256
-	size := min(len(text), crowd)
-	dst = slices.Grow(dst, 2*size+32)
-	out, written, read := dst[:cap(dst)], len(dst), 0
-	for ; read+8 <= size; read += 8 {
-		w := binary.LittleEndian.Uint64(text[read : read+8])
-		if (w-ones*' ')&^w&highs != 0 {
-			break
-		}
-		low := w &^ highs
-		marks := ^(((low^ones*'"')+^highs)&((low^ones*'\\')+^highs) | w) & highs
-		to := (*[32]byte)(out[written:])
-		written += 8 + int(marks>>7*ones>>56)
-		binary.LittleEndian.PutUint64(to[:], w)
-		// Each mark moves the rest of the word on by a backslash. A round with no mark writes past its end.
-		for n := 0; n < 2 || marks != 0; n, marks = n+1, marks&(marks-1) {
-			at := bits.TrailingZeros64(marks) / 8
-			to[(at+n)&15] = '\\'
-			binary.LittleEndian.PutUint64(to[(at+n)&15+1:], w>>(8*at&63))
-		}
-	}
-	return out[:written], text[read:]
-}
-
-var shortEscapes = [...]byte{'"': '"', '\\': '\\', '\b': 'b', '\t': 't', '\n': 'n', '\f': 'f', '\r': 'r'}
-
-func appendRune(dst []byte, r rune) []byte {
-	const hex = "0123456789ABCDEF"
-	switch {
-	case int(r) < len(shortEscapes) && shortEscapes[r] != 0:
-		return append(dst, '\\', shortEscapes[r])
-	case r < ' ':
-		return append(dst, '\\', 'u', '0', '0', hex[r>>4], hex[r&15])
-	}
-	return utf8.AppendRune(dst, r)
-}
 
 // appendValue appends line as the JSON value that it is, compact and with its
 // numbers as written; a blank line is null. Any other line becomes a string.
@@ -92,7 +20,7 @@ func appendValue(dst, line []byte) []byte {
 		return append(dst, "null"...)
 	}
 	if i = c.value(i, 0); i < 0 || c.space(i) != len(line) {
-		return appendString(dst, line)
+		return jsonquote.Append(dst, line)
 	}
 	return append(c.dst, line[c.copied:]...)
 }
@@ -191,14 +119,14 @@ func (c *compactor) word(i int, word string) int {
 
 func (c *compactor) text(i int) int {
 	for i++; i >= 0; i = c.escape(i) {
-		if i = plainRun(c.src, i); c.is(i, '"') {
+		if i = jsonquote.PlainRun(c.src, i); c.is(i, '"') {
 			return i + 1
 		}
 	}
 	return -1
 }
 
-// escape respells an escape as appendString would write its character.
+// escape respells an escape as [jsonquote.Append] would write its character.
 func (c *compactor) escape(i int) int {
 	if !c.is(i, '\\') || i+1 == len(c.src) {
 		return -1
@@ -221,7 +149,7 @@ func (c *compactor) escape(i int) int {
 		}
 	}
 	c.drop(i, end)
-	c.dst = appendRune(c.dst, r)
+	c.dst = jsonquote.AppendRune(c.dst, r)
 	return end
 }
 

@@ -6,6 +6,7 @@ import (
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/array"
 
+	"github.com/culvert-sync/culvert/internal/format/jsonquote"
 	"github.com/culvert-sync/culvert/internal/format/scalar"
 	"github.com/culvert-sync/culvert/internal/table"
 )
@@ -94,7 +95,7 @@ func newMembers(fields []table.Field) []member {
 			prefix = append(prefix, ',')
 		}
 		places[f.Name] = len(members)
-		m := member{prefix: string(appendQuoted(prefix, f.Name)) + ":", field: i, write: newWriter(f.Type)}
+		m := member{prefix: string(jsonquote.AppendString(prefix, f.Name)) + ":", field: i, write: newWriter(f.Type)}
 		copy(m.head[:], m.prefix)
 		members = append(members, m)
 	}
@@ -111,7 +112,9 @@ func appendCell(dst []byte, write scalar.Formatter, a arrow.Array, i int) []byte
 func newWriter(t table.Type) scalar.Formatter {
 	switch t.Kind {
 	case table.String:
-		return func(dst []byte, a arrow.Array, i int) []byte { return appendQuoted(dst, a.(*array.String).Value(i)) }
+		return func(dst []byte, a arrow.Array, i int) []byte {
+			return jsonquote.AppendString(dst, a.(*array.String).Value(i))
+		}
 	case table.Bytes:
 		return quoted(func(dst []byte, a arrow.Array, i int) []byte {
 			return base64.StdEncoding.AppendEncode(dst, a.(*array.Binary).Value(i))

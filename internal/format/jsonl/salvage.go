@@ -4,12 +4,13 @@ import (
 	"fmt"
 	"unicode/utf8"
 
+	"github.com/culvert-sync/culvert/internal/format/jsonquote"
 	"github.com/culvert-sync/culvert/internal/table"
 )
 
 // AppendString appends any bytes as a JSON string, marked as by [AppendMarked].
 func AppendString(dst, text []byte) []byte {
-	return AppendMarked(dst, appendQuoted(nil, string(text)))
+	return AppendMarked(dst, jsonquote.Append(nil, text))
 }
 
 // AppendMarked appends text with each byte that is not UTF-8 as an escape from
