@@ -200,7 +200,7 @@ func (s *soak) await(ctx context.Context, try func() error) error {
 	var died error
 	err := s.eventually(ctx, func() error {
 		if died = cmp.Or(s.server.died(), s.agent.died()); died != nil {
-			return nil
+			return nil //nolint:nilerr // it ends the waiting, and is returned below
 		}
 		return try()
 	})

@@ -23,14 +23,14 @@ func TestABatchEndsAtItsRowsOrItsBytesAndCountsBadRows(t *testing.T) {
 	var got []string
 	for i, record := range []string{`{"n":1}`, `{"n":"x"}`, `{"n":3}`, `{"n":4,"unused":"long enough by itself"}`, `{"n":5}`} {
 		if b.Add([]byte(record), func() string { return fmt.Sprint("record ", i) }); b.Full() {
-			chunk := b.Chunk([]byte{byte(i)})
-			got = append(got, fmt.Sprint(chunk.Events[0].(*table.Batch).Rows, " good to ", chunk.Position))
+			chunk := b.Chunk(fmt.Append(nil, i))
+			got = append(got, fmt.Sprint(chunk.Events[0].(*table.Batch).Rows, " good to ", string(chunk.Position)))
 			for _, bad := range chunk.Bad {
 				got = append(got, bad.Where+" "+bad.Column+" "+bad.Row)
 			}
 		}
 	}
-	if want := []string{"2 good to [2]", `record 1 n {"n":"x"}`, "1 good to [3]"}; !slices.Equal(got, want) || b.Len() != 1 {
+	if want := []string{"2 good to 2", `record 1 n {"n":"x"}`, "1 good to 3"}; !slices.Equal(got, want) || b.Len() != 1 {
 		t.Errorf("got %q, with %d rows left", got, b.Len())
 	}
 }

@@ -11,7 +11,7 @@ func hideColons(text string) string {
 	var out strings.Builder
 	for i := range len(text) {
 		if text[i] == ':' && i > 0 && i+1 < len(text) &&
-			!strings.Contains(" \t\r\n\"']}", text[i-1:i]) && !strings.Contains(" \t\r\n\"',[]{}", text[i+1:i+2]) {
+			!strings.ContainsAny(text[i-1:i], " \t\r\n\"']}") && !strings.ContainsAny(text[i+1:i+2], " \t\r\n\"',[]{}") {
 			out.WriteString(hiddenColon)
 		} else {
 			out.WriteByte(text[i])

@@ -62,7 +62,8 @@ func (w *writer) Write(_ context.Context, b *table.Batch) error {
 	w.lines = w.lines[:0]
 	for row := range b.Rows {
 		if longer, err := encoder.Append(w.lines, b, row); err == nil {
-			w.lines = append(longer, '\n')
+			w.lines = longer
+			w.lines = append(w.lines, '\n')
 		} else if err := w.reject(connector.Unwritable(b, row, err)); err != nil {
 			return err
 		}

@@ -57,7 +57,7 @@ func (se *session) write(ctx context.Context, loads []*load) error {
 	together := len(loads) > 1
 	for _, l := range loads {
 		if l.arrived == nil {
-			if err := l.convert(ctx); err != nil {
+			if err := l.convert(); err != nil {
 				return err
 			}
 		}
@@ -112,7 +112,7 @@ func (l *load) write(ctx context.Context) error {
 	return l.isolate(ctx, rows)
 }
 
-func (l *load) convert(ctx context.Context) error {
+func (l *load) convert() error {
 	l.arrived, l.refused = table.Join(l.batches), map[int]bool{}
 	if l.arrived.Unchanged != nil && !l.method.mirrors() && l.lacksCells() {
 		return diag.NotSupported.Errorf("changes of %s lack some of their values, so they can only be applied by key", l.from.ID).

@@ -33,7 +33,8 @@ func (f *footer) addGroup(ws *workspace, chunks []*chunk, rows int, start int64)
 	r.long(3, int64(rows))
 	r.long(5, start)
 	r.long(6, at-start)
-	ws.page = append(r.data, thrift.STOP)
+	r.data = append(r.data, thrift.STOP)
+	ws.page = r.data
 	f.encoded, f.rows = append(f.encoded, append([]byte(nil), ws.page...)), f.rows+int64(rows)
 }
 

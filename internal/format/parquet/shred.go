@@ -62,7 +62,7 @@ func (out *slots) present(a arrow.Array, in slots, def uint8) slots {
 	out.cells = resize(out.cells, len(in.cells))
 	valid, offset := a.NullBitmapBytes(), a.Data().Offset()
 	cells, next, n := out.cells, 0, 0
-	if in.unbroken() {
+	if unbroken(in) {
 		next, n = out.presentWords(valid, offset, int(in.cells[0]), def)
 	}
 	for i := next; i < len(defs); i++ {
@@ -81,7 +81,7 @@ func (out *slots) present(a arrow.Array, in slots, def uint8) slots {
 }
 
 // unbroken reports whether every slot reaches the place, and the cells follow each other.
-func (s slots) unbroken() bool {
+func unbroken(s slots) bool {
 	return len(s.cells) == len(s.defs) && int(s.cells[len(s.cells)-1]-s.cells[0]) == len(s.cells)-1
 }
 

@@ -3,6 +3,7 @@ package postgres
 import (
 	"context"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/culvert-sync/culvert/internal/connectors/jdbc/dialect"
@@ -40,7 +41,7 @@ func (c *conn) onExisting(ctx context.Context, verb string, names []table.ID) er
 			free = append(free, qualified(names[i]))
 		}
 	}
-	rest, n := append(linked, free...), max(len(linked), tablesPerStatement)
+	rest, n := slices.Concat(linked, free), max(len(linked), tablesPerStatement)
 	for ; len(rest) > 0; rest, n = rest[n:], tablesPerStatement {
 		n = min(n, len(rest))
 		if err := c.run(ctx, verb+" "+strings.Join(rest[:n], ", ")); err != nil {

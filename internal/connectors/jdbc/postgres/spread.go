@@ -41,7 +41,7 @@ func (c *conn) define(ctx context.Context, all []definition) error {
 		group.Go(diag.Guarded(func() error {
 			other, err := c.server.connect(ctx, c.database)
 			if err != nil {
-				return nil //nolint:nilerr // the user may be allowed few sessions, and the first does it all
+				return nil // the user may be allowed few sessions, and the first does it all
 			}
 			defer other.Close() //nolint:errcheck // all was committed
 			return work(other)
