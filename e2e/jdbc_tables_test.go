@@ -67,3 +67,16 @@ func TestMoreTablesThanOneStatementTakesAreCopiedWithTheirKeys(t *testing.T) {
 	copyAll(0)
 	expectAll()
 }
+
+func TestPreviewShowsEachOfManySmallTables(t *testing.T) {
+	d, db := newDesk(t), dbtest.SQLite(t)
+	var create strings.Builder
+	var want []string
+	for n := range 40 {
+		fmt.Fprintf(&create, "CREATE TABLE t%d (id int PRIMARY KEY, word text); INSERT INTO t%[1]d VALUES (1, 'in-%[1]d-only'), (2, 'unseen');", n)
+		want = append(want, fmt.Sprintf("in-%d-only", n))
+	}
+	db.Exec(create.String())
+	d.job("", fmt.Sprintf("Jdbc { table_path = %q, use_regex = true, %s }", db.Path(`t\d+`), db.Options()), "Console {}")
+	d.run(0, "preview", "job.conf", "-n", "1").says(want...).neverSays("unseen")
+}

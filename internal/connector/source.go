@@ -111,7 +111,8 @@ type Pool interface {
 	// Drain waits until every bounded split added so far has been read and has
 	// settled, and returns them with their last positions.
 	Drain(ctx context.Context) ([]Split, error)
-	// Generation is the same for all attempts of one run, and higher in the next.
+	// Generation is the same for all attempts of one run, and higher in the next. It is 0 if
+	// the rows are only looked at. Nothing is then stored, and a split may be read only in part.
 	Generation() int64
 	// Find returns a split at its settled position, or nil.
 	Find(ctx context.Context, id string) (*Split, error)

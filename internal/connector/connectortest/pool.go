@@ -23,6 +23,9 @@ func (p *Pool) State() []byte { return p.Stored }
 // Previous implements [connector.Pool]. There was no job before.
 func (*Pool) Previous() []byte { return nil }
 
+// Generation implements [connector.Pool].
+func (*Pool) Generation() int64 { return 1 }
+
 // Add implements [connector.Pool].
 func (p *Pool) Add(_ context.Context, state []byte, splits ...connector.Split) error {
 	for _, split := range splits {

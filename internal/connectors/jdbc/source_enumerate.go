@@ -33,6 +33,7 @@ type sourceSplit struct {
 
 // A split costs a disk sync, which takes longer than reading a small table. So a job of many
 // tables puts several in one, but leaves each lane enough splits that all end together.
+// A preview does not: it leaves a split once it has seen enough of one table.
 const (
 	smallRows     = 1000
 	packedTables  = 32
@@ -164,7 +165,7 @@ func (e *sourceEnumerator) begin(ctx context.Context, conn dialect.Conn, in *sou
 		if err != nil || progress.Done {
 			return err
 		}
-		if extent.Small() && extent.Rows <= smallRows && e.pace == 0 {
+		if extent.Small() && extent.Rows <= smallRows && e.pace == 0 && e.pool.Generation() > 0 {
 			e.pack(in, progress, extent.Rows)
 			return nil
 		}

@@ -121,8 +121,9 @@ type sourcePool struct {
 	drain   func()
 }
 
-func (p *sourcePool) State() []byte    { return p.state }
-func (p *sourcePool) Previous() []byte { return nil }
+func (p *sourcePool) State() []byte     { return p.state }
+func (p *sourcePool) Previous() []byte  { return nil }
+func (p *sourcePool) Generation() int64 { return 1 }
 
 func (p *sourcePool) Add(_ context.Context, state []byte, splits ...connector.Split) error {
 	p.state, p.splits = state, slices.Concat(p.splits, splits)
