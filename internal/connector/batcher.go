@@ -51,9 +51,9 @@ func (b *Batcher) Weigh(bytes int) { b.bytes += bytes }
 // Len returns how many rows it holds, good or bad.
 func (b *Batcher) Len() int { return b.Rows.Rows() + len(b.bad) }
 
-// Full reports whether the batch should end here.
+// Full reports whether the batch should end here. Short records can make wide rows, so both are weighed.
 func (b *Batcher) Full() bool {
-	return b.Len() > 0 && (b.Len() >= b.env.BatchRows || b.bytes >= b.env.BatchBytes)
+	return b.Len() > 0 && (b.Len() >= b.env.BatchRows || max(b.bytes, b.Rows.Size()) >= b.env.BatchBytes)
 }
 
 // Chunk returns all that it holds, with the position after that if there is one, and is then empty.

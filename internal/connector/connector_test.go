@@ -56,3 +56,18 @@ func TestEachVersionOfATableIsBoundOnce(t *testing.T) {
 		t.Errorf("got %v", got)
 	}
 }
+
+func TestABatchOfWideRowsEndsThoughItsRecordsAreShort(t *testing.T) {
+	of := numbers("t")
+	for i := range 300 {
+		of.Columns = append(of.Columns, table.Column{Name: fmt.Sprint("absent", i), Type: table.Of(table.Double)})
+	}
+	env := connector.ReaderEnv{BatchRows: 1000, BatchBytes: 24_000, Log: slog.New(slog.DiscardHandler)}
+	b := connector.NewBatcher(env, of, message.NewJSONDecoder(of))
+	for !b.Full() {
+		b.Add([]byte(`{"n":1}`), func() string { return "" })
+	}
+	if b.Len() != 10 {
+		t.Errorf("the batch ended after %d rows of 2,400 bytes", b.Len())
+	}
+}
