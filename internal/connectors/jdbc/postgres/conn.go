@@ -113,18 +113,23 @@ func (c *conn) Begin(ctx context.Context) error {
 	return c.run(ctx, "BEGIN ISOLATION LEVEL READ COMMITTED; SET CONSTRAINTS ALL IMMEDIATE")
 }
 
-// unsynced lets a transaction commit before its log is on disk. The log is written in
-// order, so a later commit that waits covers it too.
-const unsynced = "SET LOCAL synchronous_commit = off; "
+// direct is a condition that is false behind a pooler, which has its own process ids.
+func (c *conn) direct() string { return fmt.Sprintf("pg_backend_pid() = %d", c.pg.PID()) }
 
-func (c *conn) CommitLazily(ctx context.Context) error { return c.run(ctx, unsynced+"COMMIT") }
+// unsynced lets a transaction commit before its log is on disk. The log is written in order,
+// so a later commit that waits covers it too, unless a pooler has hidden a crash in between.
+func (c *conn) unsynced() string {
+	return "SELECT set_config('synchronous_commit', 'off', true) WHERE " + c.direct() + "; "
+}
+
+func (c *conn) CommitLazily(ctx context.Context) error { return c.run(ctx, c.unsynced()+"COMMIT") }
 
 // Usurp marks a session with a shared advisory lock, which never waits. Behind a
-// pooler, which has its own process ids, a server's session may be someone else's by now.
+// pooler a server's session may be someone else's by now.
 func (c *conn) Usurp(ctx context.Context, tag string) error {
 	hash := fnv.New64a()
 	_, _ = hash.Write([]byte(tag))
-	key, direct := hash.Sum64()>>1, fmt.Sprintf("pg_backend_pid() = %d", c.pg.PID())
+	key, direct := hash.Sum64()>>1, c.direct()
 	err := c.run(ctx, fmt.Sprintf(`SELECT pg_terminate_backend(pid) FROM pg_locks
 		WHERE locktype = 'advisory' AND classid = '%d' AND objid = '%d' AND objsubid = 1 AND pid <> pg_backend_pid() AND %s
 		AND database = (SELECT oid FROM pg_database WHERE datname = current_database())`, key>>32, uint32(key), direct))

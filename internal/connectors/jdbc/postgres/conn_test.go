@@ -14,6 +14,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/jackc/pgx/v5/pgconn"
+
 	"github.com/culvert-sync/culvert/internal/connector"
 	"github.com/culvert-sync/culvert/internal/connectors/jdbc/dialect"
 	"github.com/culvert-sync/culvert/internal/diag"
@@ -170,4 +172,24 @@ func TestUsurpEndsOnlyTheSessionWithItsTag(t *testing.T) {
 	r.check(errors.Join(same.Usurp(t.Context(), "a"), different.Usurp(t.Context(), "b"), r.Usurp(t.Context(), "a"), r.Usurp(t.Context(), "a")))
 	expectCode(t, same.run(t.Context(), "SELECT pg_sleep(60)"), diag.ConnectFailed, true)
 	different.do("SELECT")
+}
+
+func TestCommitsAreLazyOnlyWhereACrashCannotBeHidden(t *testing.T) {
+	r := newRig(t)
+	r.do(`CREATE TABLE a (n int); CREATE TABLE seen (n int, setting text); SET synchronous_commit = on;
+		CREATE FUNCTION note() RETURNS trigger LANGUAGE plpgsql AS
+			$$BEGIN INSERT INTO seen VALUES (new.n, current_setting('synchronous_commit')); RETURN NULL; END$$;
+		CREATE CONSTRAINT TRIGGER note AFTER INSERT ON a INITIALLY DEFERRED FOR EACH ROW EXECUTE FUNCTION note()`)
+	r.do("BEGIN; INSERT INTO a VALUES (1)")
+	r.check(r.CommitLazily(t.Context()))
+
+	// A pooler tells its clients process ids of its own making.
+	pooled, err := r.pg.Hijack()
+	r.check(err)
+	pooled.PID++
+	r.pg, err = pgconn.Construct(pooled)
+	r.check(err)
+	r.do("BEGIN; INSERT INTO a VALUES (2)")
+	r.check(r.CommitLazily(t.Context()))
+	r.db.Expect("SELECT string_agg(setting, ' ' ORDER BY n) FROM seen", "off on")
 }

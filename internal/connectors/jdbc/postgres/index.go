@@ -109,6 +109,10 @@ func (c *conn) Complete(ctx context.Context, tables ...*table.Table) error {
 	if err != nil {
 		return err
 	}
+	room, err := c.sortRoom(ctx)
+	if err != nil {
+		return err
+	}
 	names := c.newNamer(nil)
 	var all []definition
 	for i, t := range tables {
@@ -120,21 +124,27 @@ func (c *conn) Complete(ctx context.Context, tables ...*table.Table) error {
 			return err
 		}
 		if statements != nil {
-			all = append(all, completion(t, t.PrimaryKey != nil && existing[i].PrimaryKey == nil, statements))
+			all = append(all, completion(t, t.PrimaryKey != nil && existing[i].PrimaryKey == nil, room, statements))
 		}
-	}
-	// The server's own default sorts only about a million keys in memory. An administrator's choice stands.
-	err = c.run(ctx, "SELECT set_config(name, '256MB', false) FROM pg_settings WHERE name = 'maintenance_work_mem' AND source = 'default'")
-	if err != nil {
-		return err
 	}
 	return c.define(ctx, all)
 }
 
+// sortRoom returns a start for a transaction that builds an index. The server's own default
+// sorts only about a million keys in memory. An administrator's choice stands.
+func (c *conn) sortRoom(ctx context.Context) (string, error) {
+	rows, err := c.query(ctx, "SELECT 1 FROM pg_settings WHERE name = 'maintenance_work_mem' AND source = 'default'")
+	if err != nil || len(rows) == 0 {
+		return "", err
+	}
+	return "SET LOCAL maintenance_work_mem = '256MB'; ", nil
+}
+
 // completion adds indexes, of which the first may be the primary key. It looks for repeated
 // keys only if that cannot be built without.
-func completion(t *table.Table, primary bool, statements []string) definition {
+func completion(t *table.Table, primary bool, room string, statements []string) definition {
 	return func(ctx context.Context, c *conn, prefix string) error {
+		prefix += room
 		for i, sql := range statements {
 			err := c.run(ctx, prefix+sql)
 			if i == 0 && primary && hasState(err, uniqueViolation) {

@@ -23,10 +23,12 @@ func (c *conn) Truncate(ctx context.Context, names []table.ID) error {
 // drop, and by default the whole server has room for some thousands.
 const tablesPerStatement = 100
 
-// onExisting names in the first statement all tables that refer to another or that something
-// depends on. So they may refer to each other, and if one cannot go, none has.
+// onExisting names in the first statement all tables that refer to another, that something
+// depends on, or that are someone else's. So they may refer to each other, and the usual refusals
+// come before any table has gone.
 func (c *conn) onExisting(ctx context.Context, verb string, names []table.ID) error {
 	rows, err := c.lookUp(ctx, `c.relhastriggers OR c.relkind <> 'r' OR EXISTS (SELECT FROM pg_inherits WHERE inhrelid = c.oid)
+		OR NOT pg_has_role(c.relowner, 'USAGE')
 		OR EXISTS (SELECT FROM pg_depend WHERE refclassid = 'pg_class'::regclass AND refobjid = c.oid AND deptype = 'n' AND classid <> 'pg_constraint'::regclass)`, names)
 	if err != nil {
 		return err

@@ -28,7 +28,7 @@ func (c *conn) define(ctx context.Context, all []definition) error {
 	var next atomic.Int64
 	work := func(c *conn) error {
 		for i := int(next.Add(1)) - 1; i < len(rest); i = int(next.Add(1)) - 1 {
-			if err := rest[i](ctx, c, unsynced); err != nil {
+			if err := rest[i](ctx, c, c.unsynced()); err != nil {
 				next.Store(int64(len(rest)))
 				return err
 			}
