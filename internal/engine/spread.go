@@ -61,6 +61,11 @@ func (e *Engine) Join(ctx context.Context, r Request) (*Job, error) {
 			return nil, err
 		}
 	}
+	if r.Discard {
+		if err := e.checkNoHeir(ctx, stored); err != nil {
+			return nil, err
+		}
+	}
 	j := e.newJob(stored, r)
 	j.spread = true
 	return j, nil

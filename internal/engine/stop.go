@@ -14,6 +14,8 @@ const (
 	// tidyLimit bounds the recovery of a job that is stopping. With
 	// savepointGrace and abandonAfter, a savepoint takes at most ten seconds.
 	tidyLimit = 4 * time.Second
+	// discardLimit leaves a discard, which nothing repeats, time to remove many objects or build a key.
+	discardLimit = time.Hour
 	// parallelRecoveries bounds the connections that recovering old lanes opens.
 	parallelRecoveries = 8
 )
@@ -125,11 +127,21 @@ func (j *Job) cancel(ctx context.Context) (ledger.State, error) {
 		j.warnUntidy(j.run.SetState(ctx, ledger.Canceled, ""))
 		return ledger.Canceled, nil
 	}
+	switch coheir, err := j.engine.Ledger.Coheir(ctx, ledger.Job{ID: j.ID, Ancestors: j.identity.Ancestors}); {
+	case err != nil:
+		return ledger.Failed, err
+	case coheir != 0:
+		j.identity.Ancestors = nil // what they staged is not this job's to remove
+	}
 	// The ledger goes first, so that no restore can look for what the sinks remove.
 	if err := j.close(ctx, ledger.Canceled); err != nil {
 		return ledger.Failed, err
 	}
-	ctx, cancel := context.WithTimeout(ctx, tidyLimit)
+	limit := tidyLimit
+	if j.discard {
+		limit = discardLimit
+	}
+	ctx, cancel := context.WithTimeout(ctx, limit)
 	defer cancel()
 	j.warnUntidy(j.finish(ctx, false))
 	return ledger.Canceled, nil

@@ -43,7 +43,7 @@ func (l *Ledger) StartInTurn(ctx context.Context, job, turn int64, o Outline) (R
 func (l *Ledger) TakeOver(ctx context.Context, job, turn int64) (Run, error) {
 	r := Run{ledger: l, Job: job}
 	err := l.write(ctx, func(tx *tx) error {
-		if !takeTurn(tx, job, turn) {
+		if turn != 0 && !takeTurn(tx, job, turn) {
 			return fenced(job)
 		}
 		var state State

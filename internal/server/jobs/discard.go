@@ -60,13 +60,18 @@ func (m *Manager) discard(ctx context.Context, r *record, how client.DiscardOpti
 	if err != nil {
 		return nil, err
 	}
-	heir, err := state.Heir(ctx, stored)
-	switch {
+	if how.Retire {
+		if err := checkSlotUnshared(ctx, state, stored); err != nil {
+			return nil, err
+		}
+	}
+	switch heir, err := state.Heir(ctx, stored); {
 	case err != nil:
 		return nil, err
-	case heir != 0 && how.Retire:
-		return nil, diag.JobRunning.Errorf("job %d goes on from job %d, and needs its replication slot", heir, id).Fix("discard it without retiring it")
-	case heir != 0 || how.Offline:
+	case heir != 0:
+		kept := diag.CleanupFailed.Warnf("what job %d has staged stays, since job %d goes on from it", id, heir)
+		return []client.Problem{Describe(kept, new(diag.Secrets))}, closeInLedger(ctx, state, id, r.turn)
+	case how.Offline:
 		return nil, closeInLedger(ctx, state, id, r.turn)
 	}
 	found, err := m.runner.discard(ctx, r, how.Retire)
@@ -87,6 +92,20 @@ func (m *Manager) discard(ctx context.Context, r *record, how client.DiscardOpti
 	defer cancel()
 	m.forget(ctx, id, log)
 	return found.Outline.Warnings, nil
+}
+
+// checkSlotUnshared refuses to retire a job while one that is related to it, or looks like it, can resume.
+func checkSlotUnshared(ctx context.Context, state *ledger.Ledger, j ledger.Job) error {
+	for _, find := range []func(context.Context, ledger.Job) (int64, error){state.Heir, state.Coheir, state.Namesake} {
+		switch other, err := find(ctx, j); {
+		case err != nil:
+			return err
+		case other != 0:
+			return diag.JobRunning.Errorf("job %d can go on, and may need the replication slot of job %d", other, j.ID).
+				Fix("discard it without retiring it; `culvert retire JOB` drops a slot that no job needs")
+		}
+	}
+	return nil
 }
 
 // closeInLedger drops a job's state, and touches nothing else.
@@ -111,7 +130,7 @@ type disposal struct {
 	Turn int64 `json:"turn,string"`
 }
 
-// dispose discards the job of a valid finding. Retiring comes first, since it may be refused.
+// dispose discards the job of a valid finding.
 func (f *finding) dispose(ctx context.Context, d *disposal, state *ledger.Ledger) {
 	if !f.Valid || d == nil {
 		return
@@ -123,14 +142,8 @@ func (f *finding) dispose(ctx context.Context, d *disposal, state *ledger.Ledger
 		defer mu.Unlock()
 		change(&told)
 	}}})
-	err := diag.Guard(func() error {
-		if d.Retire {
-			if err := f.retire(ctx); err != nil {
-				return err
-			}
-		}
-		return discardWith(ctx, &engine.Engine{Ledger: state, Log: log}, engine.Request{Plan: f.plan, ID: d.Job, Restore: true, Discard: true, Secrets: f.secrets}, d.Turn)
-	})
+	e := &engine.Engine{Ledger: state, Log: log}
+	err := diag.Guard(func() error { return f.discardWith(ctx, e, d) })
 	if err != nil {
 		f.refuse(err)
 	}
@@ -149,11 +162,21 @@ func (f *finding) retire(ctx context.Context) error {
 	return nil
 }
 
-func discardWith(ctx context.Context, e *engine.Engine, r engine.Request, turn int64) error {
+func (f *finding) discardWith(ctx context.Context, e *engine.Engine, d *disposal) error {
+	r := engine.Request{Plan: f.plan, ID: d.Job, Restore: true, Discard: true, Secrets: f.secrets}
 	if stored, err := e.Ledger.Job(ctx, r.ID); err != nil || stored.Phase == ledger.Closed { // by a try whose answer was lost
 		return err
 	}
-	if turn == 0 {
+	// Retiring may be refused, so it comes before the discard, but after what would refuse that.
+	if d.Retire {
+		if err := e.Resumable(ctx, r); err != nil {
+			return err
+		}
+		if err := f.retire(ctx); err != nil {
+			return err
+		}
+	}
+	if d.Turn == 0 {
 		j, err := e.Admit(ctx, r)
 		if err != nil {
 			return err
@@ -166,6 +189,6 @@ func discardWith(ctx context.Context, e *engine.Engine, r engine.Request, turn i
 	}
 	cancelled, cancel := context.WithCancel(ctx)
 	cancel()
-	result, err := j.End(cancelled, turn, context.Canceled)
+	result, err := j.End(cancelled, d.Turn, context.Canceled)
 	return errors.Join(err, result.Err)
 }

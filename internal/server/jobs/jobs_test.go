@@ -2,6 +2,8 @@ package jobs
 
 import (
 	"database/sql"
+	"errors"
+	"fmt"
 	"os"
 	"path/filepath"
 	"runtime"
@@ -214,16 +216,48 @@ func TestDiscardingAJobSparesWhatItsHeirCountsOn(t *testing.T) {
 	r.spoil(j.ID) // so that it fails if it turns to the sinks
 	_, err = r.Discard(t.Context(), j.ID, client.DiscardOptions{Retire: true})
 	r.expectCode(err, diag.JobRunning)
-	_, err = r.Discard(t.Context(), j.ID, client.DiscardOptions{})
-	r.check(err)
+	j, err = r.Discard(t.Context(), j.ID, client.DiscardOptions{})
+	if r.check(err); len(j.Warnings) != 1 {
+		t.Errorf("the discard warned of %+v", j.Warnings)
+	}
 	r.await(heir.ID, client.Running)
+}
+
+func TestARefusedRestoreLeavesNoHeir(t *testing.T) {
+	r := newRig(t, t.TempDir(), nil)
+	id := r.submit(batch + "transform { Rogue { does = panic } }")
+	r.await(id, client.Failed)
+	_, err := r.Submit(t.Context(), client.Submission{From: id, Text: streaming})
+	if err == nil {
+		t.Fatal("a job of another shape was restored")
+	}
+	j, err := r.Discard(t.Context(), id, client.DiscardOptions{})
+	if r.check(err); len(j.Warnings) > 0 {
+		t.Errorf("the discard warned of %+v", j.Warnings)
+	}
+}
+
+func TestASlotIsNotRetiredWhileTheSameJobCanResumeUnderAnotherID(t *testing.T) {
+	const failing = batch + "transform { Rogue { does = panic } }"
+	r := newRig(t, t.TempDir(), nil)
+	first, second := r.submit(failing), r.submit(failing)
+	r.await(first, client.Failed)
+	r.await(second, client.Failed)
+	_, err := r.Discard(t.Context(), first, client.DiscardOptions{Retire: true})
+	r.expectCode(err, diag.JobRunning)
+	_, err = r.Discard(t.Context(), first, client.DiscardOptions{})
+	r.check(err)
+	_, err = r.Discard(t.Context(), second, client.DiscardOptions{Retire: true})
+	r.check(err)
 }
 
 func TestOnlyBatchJobsThatFailedLongAgoAreSweptAway(t *testing.T) {
 	const failing = "transform { Rogue { does = panic } }"
-	r := newRig(t, t.TempDir(), func(o *Options) { o.KeepFailed = time.Hour })
+	dir := t.TempDir()
+	r := newRig(t, dir, func(o *Options) { o.KeepFailed = time.Hour })
 	old, unplannable, stream, recent := r.submit(batch+failing), r.submit(batch+failing), r.submit(streaming+failing), r.submit(batch+failing)
-	for _, id := range []client.ID{old, unplannable, stream} {
+	moved, rerun, saved := r.submit(batch+failing), r.submit(batch+failing), r.submit(batch+failing)
+	for _, id := range []client.ID{old, unplannable, stream, moved, rerun, saved} {
 		r.await(id, client.Failed)
 		stored, err := r.stored(t.Context(), int64(id))
 		r.check(err)
@@ -232,8 +266,17 @@ func TestOnlyBatchJobsThatFailedLongAgoAreSweptAway(t *testing.T) {
 	}
 	r.await(recent, client.Failed)
 	r.spoil(unplannable)
+	db, err := sql.Open("sqlite", filepath.Join(dir, "ledger.db")+"?_pragma=busy_timeout(10000)")
+	r.check(err)
+	_, err = db.Exec(fmt.Sprintf(`UPDATE jobs SET updated_ms = updated_ms - 7200000 WHERE id NOT IN (%d, %d);
+		UPDATE jobs SET ancestors = '[{"job":1,"incarnation":"0123456789"}]' WHERE id = %d;
+		UPDATE jobs SET state = 'SAVEPOINT_DONE' WHERE id = %d`, recent, rerun, moved, saved))
+	r.check(errors.Join(err, db.Close()))
 	r.sweep()
-	for id, want := range map[client.ID]client.State{old: client.Canceled, unplannable: client.Canceled, stream: client.Failed, recent: client.Failed} {
+	for id, want := range map[client.ID]client.State{
+		old: client.Canceled, unplannable: client.Canceled,
+		stream: client.Failed, recent: client.Failed, moved: client.Failed, rerun: client.Failed, saved: client.Failed,
+	} {
 		if j := r.await(id, want); j.Restorable != (want == client.Failed) {
 			t.Errorf("the job is %+v", j)
 		}

@@ -37,7 +37,22 @@ func (m *Manager) Submit(ctx context.Context, s client.Submission) (client.Job, 
 	if err != nil {
 		return client.Job{}, err
 	}
-	return m.runner.start(ctx, r, s)
+	j, err := m.runner.start(ctx, r, s)
+	if err != nil && s.From != 0 {
+		m.dropCopy(context.WithoutCancel(ctx), int64(s.ID))
+	}
+	return j, err
+}
+
+// dropCopy closes the state that a refused submission took from another job. It would
+// otherwise count for ever as a job that needs what that one has staged.
+func (m *Manager) dropCopy(ctx context.Context, id int64) {
+	if accepted, err := m.stored(ctx, id); err != nil || accepted != nil {
+		return
+	}
+	if copied, err := m.opts.Ledger.Job(ctx, id); err == nil && len(copied.Ancestors) > 0 {
+		_ = closeInLedger(ctx, m.opts.Ledger, id, 0) // then `culvert discard` can do it
+	}
 }
 
 // awaitStop holds a restore back while the job is on its way to an end. It would

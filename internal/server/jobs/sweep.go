@@ -37,8 +37,10 @@ func (m *Manager) overdue(r *record) bool {
 	if j.State != client.Failed || !j.Restorable || j.Mode != client.Batch || j.Savepoint != nil || time.Since(j.Ended) < m.opts.KeepFailed {
 		return false
 	}
+	// The ledger also knows of a savepoint taken elsewhere, and of what `culvert run` has done since.
 	stored, err := m.opts.Ledger.Job(m.life, id)
-	if err != nil || stored.Phase == ledger.Drained {
+	if err != nil || stored.Phase == ledger.Drained || len(stored.Ancestors) > 0 ||
+		stored.State == ledger.SavepointDone || stored.State == ledger.Finished || time.Since(stored.Updated) < m.opts.KeepFailed {
 		return false
 	}
 	owing, err := m.opts.Ledger.HasParcels(m.life, id)
