@@ -4,11 +4,7 @@ package spool
 
 import (
 	"bufio"
-	"errors"
 	"io"
-	"os"
-
-	"github.com/culvert-sync/culvert/internal/diag"
 )
 
 const (
@@ -24,9 +20,8 @@ const (
 type Spool struct {
 	head  []byte
 	size  int64
-	file  *os.File
+	file  *TempFile
 	out   *bufio.Writer
-	named bool   // the file could not be removed while it is open
 	pages []page // of the file, so that small reads need no system call
 }
 
@@ -45,16 +40,14 @@ func (s *Spool) Write(p []byte) (int, error) {
 		return kept, nil
 	}
 	if s.file == nil {
-		file, err := os.CreateTemp("", "culvert-")
+		file, err := NewTempFile()
 		if err != nil {
-			return kept, failed(err)
+			return kept, err
 		}
-		// Without a name it is gone even if the process is killed.
-		s.file, s.named = file, os.Remove(file.Name()) != nil
-		s.out, s.pages = bufio.NewWriterSize(file, 256<<10), make([]page, pageCount)
+		s.file, s.out, s.pages = file, bufio.NewWriterSize(file, 256<<10), make([]page, pageCount)
 	}
 	n, err := s.out.Write(p[kept:])
-	return kept + n, failed(err)
+	return kept + n, TempError(err)
 }
 
 // ReadAt implements [io.ReaderAt].
@@ -68,7 +61,7 @@ func (s *Spool) ReadAt(p []byte, offset int64) (n int, err error) {
 		default:
 			data, err := s.page((at - Memory) / pageSize)
 			if err != nil {
-				return n, failed(err)
+				return n, TempError(err)
 			}
 			n += copy(p[n:], data[(at-Memory)%pageSize:])
 		}
@@ -100,16 +93,5 @@ func (s *Spool) Close() error {
 	if s.file == nil {
 		return nil
 	}
-	err := s.file.Close()
-	if s.named {
-		err = errors.Join(err, os.Remove(s.file.Name()))
-	}
-	return failed(err)
-}
-
-func failed(err error) error {
-	if err == nil {
-		return nil
-	}
-	return diag.FileAccess.Errorf("a temporary file: %w", err).Fix("set TMPDIR to a directory that is writable and has room")
+	return s.file.Close()
 }

@@ -77,7 +77,7 @@ func (c *cells) append(dst []byte, row int) []byte {
 	return appendCell(dst, c.values, row)
 }
 
-func (r *reader) read(b *table.Batch, out *spool) (err error) {
+func (r *reader) read(b *table.Batch, out *tape) (err error) {
 	places := make(map[string]int, len(r.table.Columns))
 	for i, c := range r.table.Columns {
 		places[c.Name] = i + 1

@@ -7,6 +7,8 @@ import (
 	"errors"
 	"io"
 	"slices"
+
+	"github.com/culvert-sync/culvert/internal/spool"
 )
 
 const (
@@ -71,7 +73,7 @@ func (s *sorter) each(visit func(*record) error) error {
 		}
 		r := &run{ranked{rank: i}, in}
 		if err := r.readFrom(in); err != nil {
-			return tempError(err)
+			return spool.TempError(err)
 		}
 		heap.Push(&open, r)
 		start = end
@@ -85,7 +87,7 @@ func (s *sorter) each(visit func(*record) error) error {
 		case errors.Is(err, io.EOF):
 			heap.Pop(&open)
 		case err != nil:
-			return tempError(err)
+			return spool.TempError(err)
 		default:
 			heap.Fix(&open, 0)
 		}

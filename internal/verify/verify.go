@@ -36,7 +36,7 @@ type comparison struct {
 	sortMemory int
 	targets    []*target
 	pairs      []*pair
-	sides      [2]*spool
+	sides      [2]*tape
 	report     Report
 }
 
@@ -58,7 +58,7 @@ func (c *comparison) run(ctx context.Context, plan *job.Plan) (_ *Report, err er
 		return nil, err
 	}
 	for side := range c.sides {
-		if c.sides[side], err = newSpool(); err != nil {
+		if c.sides[side], err = newTape(); err != nil {
 			return nil, err
 		}
 		defer c.sides[side].file.remove()

@@ -3,10 +3,9 @@ package store
 import (
 	"errors"
 	"io"
-	"os"
 	"sync"
 
-	"github.com/culvert-sync/culvert/internal/diag"
+	"github.com/culvert-sync/culvert/internal/spool"
 )
 
 const (
@@ -22,7 +21,7 @@ type Spool struct {
 	memory int
 	spare  sync.Pool // of *[spoolBlock]byte
 
-	file   *os.File
+	file   *spool.TempFile
 	blocks int64   // in the file
 	free   []int64 // their offsets
 }
@@ -30,7 +29,7 @@ type Spool struct {
 // block is in memory, or else in the file.
 type block struct {
 	data   *[spoolBlock]byte
-	file   *os.File
+	file   *spool.TempFile
 	offset int64
 }
 
@@ -46,11 +45,10 @@ func (s *Spool) take(onDisk bool) (block, error) {
 		return block{data: data}, nil
 	}
 	if s.file == nil {
-		f, err := os.CreateTemp("", "culvert-spool")
+		f, err := spool.NewTempFile()
 		if err != nil {
-			return block{}, spoolError(err)
+			return block{}, err
 		}
-		_ = os.Remove(f.Name()) // so that a kill leaves nothing; Windows refuses until it is closed
 		s.file = f
 	}
 	b := block{file: s.file, offset: s.blocks * spoolBlock}
@@ -74,16 +72,9 @@ func (s *Spool) give(blocks []block) {
 		}
 	}
 	if s.file != nil && int64(len(s.free)) == s.blocks {
-		_, _ = s.file.Close(), os.Remove(s.file.Name()) // nothing in it is wanted
+		_ = s.file.Close() // nothing in it is wanted
 		s.file, s.blocks, s.free = nil, 0, nil
 	}
-}
-
-func spoolError(err error) error {
-	if err == nil {
-		return nil
-	}
-	return diag.FileAccess.Errorf("cannot keep data in a temporary file until it is sent: %w", err).Fix("free some space there, or name another directory in TMPDIR")
 }
 
 // Scratch returns an empty buffer that takes no memory.
@@ -116,7 +107,7 @@ func (b *Buffer) Write(p []byte) (n int, err error) {
 		if last.data != nil {
 			copy(last.data[within:], piece)
 		} else if _, err := last.file.WriteAt(piece, last.offset+within); err != nil {
-			return n, spoolError(err)
+			return n, spool.TempError(err)
 		}
 		n, b.size = n+len(piece), b.size+int64(len(piece))
 	}
@@ -139,7 +130,7 @@ func (b *Buffer) ReadAt(p []byte, offset int64) (n int, err error) {
 		if from.data != nil {
 			copy(piece, from.data[within:])
 		} else if _, err := from.file.ReadAt(piece, from.offset+within); err != nil {
-			return n, spoolError(err)
+			return n, spool.TempError(err)
 		}
 		n, offset = n+len(piece), offset+int64(len(piece))
 	}

@@ -6,9 +6,8 @@ import (
 	"errors"
 	"io"
 	"math/rand/v2"
-	"os"
 
-	"github.com/culvert-sync/culvert/internal/diag"
+	"github.com/culvert-sync/culvert/internal/spool"
 )
 
 const (
@@ -18,59 +17,48 @@ const (
 
 // tempFile holds records.
 type tempFile struct {
-	file *os.File
+	file *spool.TempFile
 	out  *bufio.Writer
 	size int64
 }
 
 func newTempFile() (*tempFile, error) {
-	file, err := os.CreateTemp("", "culvert-verify-")
+	file, err := spool.NewTempFile()
 	if err != nil {
-		return nil, tempError(err)
+		return nil, err
 	}
-	_ = os.Remove(file.Name()) // where an open file can go, not even a kill leaves it behind
 	return &tempFile{file: file, out: bufio.NewWriterSize(file, bufferSize)}, nil
 }
 
 // remove has nothing to report: the file is of no more use.
-func (f *tempFile) remove() {
-	_ = f.file.Close()
-	_ = os.Remove(f.file.Name())
-}
+func (f *tempFile) remove() { _ = f.file.Close() }
 
 func (f *tempFile) write(r *record) error {
 	n, err := f.out.Write(r.appendTo(f.out.AvailableBuffer()))
 	f.size += int64(n)
-	return tempError(err)
+	return spool.TempError(err)
 }
 
 // section returns a reader of the records between two sizes that the file had.
 func (f *tempFile) section(from, to int64, buffer int) (*bufio.Reader, error) {
-	return bufio.NewReaderSize(io.NewSectionReader(f.file, from, to-from), buffer), tempError(f.out.Flush())
+	return bufio.NewReaderSize(io.NewSectionReader(f.file, from, to-from), buffer), spool.TempError(f.out.Flush())
 }
 
-func tempError(err error) error {
-	if err == nil {
-		return nil
-	}
-	return diag.FileAccess.Errorf("a temporary file: %w", err).Fix("set TMPDIR (TMP on Windows) to a folder with room for about 200 bytes a row")
-}
-
-// spool holds the records of one side, and an even sample of them.
-type spool struct {
+// tape holds the records of one side, and an even sample of them.
+type tape struct {
 	file   *tempFile
 	count  int64
 	sample []record
 	random *rand.Rand
 }
 
-func newSpool() (*spool, error) {
+func newTape() (*tape, error) {
 	file, err := newTempFile()
 	// Seeded, so that the same rows give the same ranges.
-	return &spool{file: file, random: rand.New(rand.NewPCG(1, 1))}, err
+	return &tape{file: file, random: rand.New(rand.NewPCG(1, 1))}, err
 }
 
-func (s *spool) add(r *record) error {
+func (s *tape) add(r *record) error {
 	if s.count++; s.count <= sampleSize {
 		s.sample = append(s.sample, r.clone())
 	} else if at := s.random.Int64N(s.count); at < sampleSize {
@@ -80,7 +68,7 @@ func (s *spool) add(r *record) error {
 }
 
 // each visits the records in the order that they were added. A record lasts only for its visit.
-func (s *spool) each(ctx context.Context, visit func(*record) error) error {
+func (s *tape) each(ctx context.Context, visit func(*record) error) error {
 	in, err := s.file.section(0, s.file.size, bufferSize)
 	var r record
 	for n := 0; err == nil; n++ {
@@ -90,7 +78,7 @@ func (s *spool) each(ctx context.Context, visit func(*record) error) error {
 		if err = r.readFrom(in); errors.Is(err, io.EOF) {
 			return nil
 		} else if err != nil {
-			return tempError(err)
+			return spool.TempError(err)
 		}
 		err = visit(&r)
 	}
