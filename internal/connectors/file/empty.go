@@ -65,7 +65,7 @@ func (s *sink) publishEmpty(ctx context.Context, job connector.Job) error {
 		if err != nil && !errors.Is(err, fs.ErrNotExist) {
 			return err
 		}
-		p.touch(final, t.dir)
+		noteDirs(p.changed, final, t.dir)
 	}
 	return p.finish(ctx)
 }

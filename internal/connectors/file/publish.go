@@ -193,15 +193,15 @@ func (p *publication) deliver(ctx context.Context, d delivery, waiting []stagedF
 	// A call that crashed may have moved files and not synced them.
 	for _, f := range d.Files {
 		_, final := d.paths(f)
-		p.touch(final, string(d.Dir))
+		noteDirs(p.changed, final, string(d.Dir))
 	}
 	return nil
 }
 
-// touch notes the directories from a file's up to root.
-func (p *publication) touch(file, root string) {
-	for dir := path.Dir(file); !p.changed[dir]; dir = path.Dir(dir) {
-		if p.changed[dir] = true; len(dir) <= len(root) {
+// noteDirs notes the directories from a file's up to root.
+func noteDirs(dirs map[string]bool, file, root string) {
+	for dir := path.Dir(file); !dirs[dir]; dir = path.Dir(dir) {
+		if dirs[dir] = true; len(dir) <= len(root) {
 			return
 		}
 	}

@@ -49,7 +49,7 @@ type reading struct {
 	send connector.Send
 
 	opener *opener
-	passed []int       // see [watchedPosition]
+	passed []int       // see [position]
 	packed *packedFile // that the rows come out of, if any
 
 	file     int   // the one being read
@@ -86,7 +86,15 @@ func (r *reader) Read(ctx context.Context, split connector.Split, send connector
 	for _, f := range spec.Files[:at.File] {
 		g.behind += f.Size
 	}
-	return g.readSplit(ctx, split.Position, at.Within)
+	g.passed = slices.DeleteFunc(at.Passed, func(file int) bool { return file >= g.file })
+	g.opener = in.opener(ctx, spec.Files, g.file)
+	defer g.opener.close()
+	err = g.readFiles(ctx, at.Within)
+	if err != nil && in.watch != nil && spec.Part == nil && diag.From(err, diag.FileAccess).Code == diag.FileChanged {
+		// The lane drops what it has not committed, and passes the file over when it comes back.
+		return diag.Transient(err)
+	}
+	return err
 }
 
 func (g *reading) readFiles(ctx context.Context, resume *within) error {
@@ -152,6 +160,32 @@ func (g *reading) readFile(ctx context.Context, resume *within) error {
 	return cmp.Or(f.unchanged(), err)
 }
 
+// openNext returns no file for a watched one that is passed over.
+func (g *reading) openNext(begun bool) (*openFile, error) {
+	f, err := g.opener.openNext()
+	listed := g.spec.Files[g.file]
+	if g.in.watch == nil || g.spec.Part != nil || err == nil && f.same(listed.stamp) {
+		return f, err
+	}
+	gone := false
+	if err == nil {
+		f.close()
+	} else if code := diag.From(err, diag.FileAccess).Code; code == diag.FileNotFound {
+		gone = true
+	} else if code != diag.FileChanged {
+		return nil, err
+	}
+	switch g.passed = append(g.passed, g.file); {
+	case gone:
+		diag.Log(g.log, diag.WatchedFileChanged.Warnf("%q went away before all its rows were read", listed.Path).Fix("if they are wanted, put it back"))
+	case begun:
+		diag.Log(g.log, diag.WatchedFileChanged.Warnf("%q changed after some of its rows were committed, and will be read again from its start", listed.Path))
+	default:
+		g.log.Info("a file has changed since it was found, and waits until it is quiet", "file", printable(string(listed.Path)))
+	}
+	return nil, nil
+}
+
 func (g *reading) setPartitions(file string) error {
 	if len(g.partitions) == 0 {
 		return nil
@@ -186,14 +220,14 @@ func (g *reading) fillPartitions(rows int) {
 // emit sends rows that end inside the current file, done bytes into what the
 // split has of it, or with at nil at its end.
 func (g *reading) emit(rows *table.Batch, bad []connector.BadRow, at *within, done int64) error {
-	next, size := position{File: g.file, Within: at}, g.spec.Files[g.file].Size
+	next, size := position{File: g.file, Within: at, Passed: g.passed}, g.spec.Files[g.file].Size
 	if at == nil {
 		next.File, done = g.file+1, size
 	} else if g.packed != nil {
 		at.stamp, at.Entry, done = g.packed.stamp, g.packed.entry, g.packed.Consumed()
 	}
 	g.progress = max(g.progress, min(g.size, g.behind+min(done, size)))
-	return g.sendRows(rows, connector.Chunk{Bad: bad, Position: storedWatchedPosition.Encode(watchedPosition{next, g.passed}), Progress: g.progress})
+	return g.sendRows(rows, connector.Chunk{Bad: bad, Position: storedPosition.Encode(next), Progress: g.progress})
 }
 
 func (g *reading) sendRows(rows *table.Batch, chunk connector.Chunk) error {

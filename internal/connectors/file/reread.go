@@ -7,6 +7,7 @@ import (
 	"math"
 	"regexp"
 	"slices"
+	"strings"
 
 	"github.com/culvert-sync/culvert/internal/connector"
 	"github.com/culvert-sync/culvert/internal/diag"
@@ -47,6 +48,9 @@ func (s *sink) Reread(ctx context.Context) (connector.Source, map[table.ID]table
 // inputOf says how a table's files are read.
 func (s *sink) inputOf(ctx context.Context, t *target) (*input, error) {
 	c := t.config
+	if strings.Contains(t.naming.name("", "", 0), "/") {
+		return nil, diag.NotSupported.Errorf("files whose names make directories cannot be read back").Fix("leave / out of file_name_expression, or use partition_by")
+	}
 	dirs, captured := t.partitions.pattern(t.dir, t.input)
 	in := &input{
 		id: inputID{Table: t.input.ID.String(), Path: rawPath(t.dir), Format: c.format}, format: c.format.spec(),

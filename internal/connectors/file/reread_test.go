@@ -108,3 +108,9 @@ func TestValuesBeyondTheCalendarSurviveEveryFormat(t *testing.T) {
 		}
 	}
 }
+
+func TestNamesThatMakeDirectoriesAreNotTakenForMissingRows(t *testing.T) {
+	r := newRig(t)
+	_, _, err := r.sink(`path = "@/out", file_name_expression = "${now}/${transactionId}"`, r.table("t", "id = int")).Reread(t.Context())
+	refused(t, err, diag.NotSupported, "make directories")
+}

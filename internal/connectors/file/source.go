@@ -90,7 +90,8 @@ func (c *sourceConfig) Plan(ctx context.Context, env connector.SourceEnv) (conne
 			t.set.Report("schema", diag.BadOption.Errorf("two entries of tables_configs are both the table %q", in.id.Table).
 				Fix(`name each one: schema { table = "orders" }`))
 		default:
-			t.planWatch(env, in)
+			t.watch.update.plan(t.set, env.Env, in)
+			t.planWatch(in)
 			s.inputs, s.byTable[in.id.Table] = append(s.inputs, in), in
 		}
 	}

@@ -21,6 +21,8 @@ type splitSpec struct {
 	Input inputID  `json:"input"`
 	Files []listed `json:"files"`
 	Part  *part    `json:"part,omitempty"`
+	// Unread are files that a watcher is to count as known, and that no lane is to read.
+	Unread []listed `json:"unread,omitempty"`
 }
 
 // part is a range of bytes that starts and ends between records, or of row groups.
@@ -35,6 +37,9 @@ type position struct {
 	File int `json:"file"` // how many of the split's files are behind it
 	// Within is set once a part of that file has been read.
 	Within *within `json:"within,omitempty"`
+	// Passed are the watched files that had changed or gone when their turn came. The
+	// watcher takes them for new if it meets them again.
+	Passed []int `json:"passed,omitempty"`
 }
 
 type within struct {

@@ -8,16 +8,11 @@ import (
 	"github.com/culvert-sync/culvert/internal/connector/stored"
 )
 
-// A split or a position is read both as a plain and as a watched one, so they share a version.
-const splitVersion = 1
-
 var (
-	storedState           = stored.Format[enumeration]{Name: "list of files", Version: 1}
-	storedSpec            = stored.Format[splitSpec]{Name: "split", Version: splitVersion}
-	storedWatchedSpec     = stored.Format[watchedSpec]{Name: "watched split", Version: splitVersion}
-	storedPosition        = stored.Format[position]{Name: "position", Version: splitVersion}
-	storedWatchedPosition = stored.Format[watchedPosition]{Name: "watched position", Version: splitVersion}
-	storedToken           = stored.Format[token]{Name: "list of staged files", Version: 1}
+	storedState    = stored.Format[enumeration]{Name: "list of files", Version: 1}
+	storedSpec     = stored.Format[splitSpec]{Name: "split", Version: 1}
+	storedPosition = stored.Format[position]{Name: "position", Version: 1}
+	storedToken    = stored.Format[token]{Name: "list of staged files", Version: 1}
 )
 
 // rawPath is a path that survives JSON even if it is not valid UTF-8.

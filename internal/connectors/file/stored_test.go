@@ -15,9 +15,7 @@ import (
 func TestStoredFormatsKeepOpening(t *testing.T) {
 	connectortest.Stored(t, storedState)
 	connectortest.Stored(t, storedSpec)
-	connectortest.Stored(t, storedWatchedSpec)
 	connectortest.Stored(t, storedPosition)
-	connectortest.Stored(t, storedWatchedPosition)
 	connectortest.Stored(t, storedToken)
 }
 

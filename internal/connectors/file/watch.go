@@ -27,13 +27,6 @@ type watcher struct {
 	unsettled []int              // these
 }
 
-// watchedSpec is a split of a watched table.
-type watchedSpec struct {
-	splitSpec
-	// Unread are files that count as known, and that no lane is to read.
-	Unread []listed `json:"unread,omitempty"`
-}
-
 func (e *enumerator) newWatcher(ctx context.Context) (*watcher, error) {
 	w := &watcher{enumerator: e, folders: map[string]*folder{}, followed: e.state.Splits}
 	for _, in := range e.inputs {
@@ -107,11 +100,11 @@ func (w *watcher) follow(ctx context.Context) error {
 		if split == nil {
 			return storedState.Damaged()
 		}
-		spec, err := storedWatchedSpec.Decode(split.Spec)
+		spec, err := storedSpec.Decode(split.Spec)
 		if err != nil {
 			return err
 		}
-		at, err := storedWatchedPosition.Decode(split.Position)
+		at, err := storedPosition.Decode(split.Position)
 		if err != nil {
 			return err
 		}
@@ -145,6 +138,9 @@ func (w *watcher) scan(ctx context.Context, f *folder) error {
 	files, _, err := f.listing.list(ctx, math.MaxInt)
 	var ready, done, copied []listed
 	if err == nil {
+		if f.watch.after != leaveFile {
+			f.forgetGone(files)
+		}
 		ready, done = f.sort(files, time.Now())
 		ready, copied, err = f.listing.uncopied(ctx, ready)
 	}
@@ -182,7 +178,7 @@ func (e *enumerator) passOver(ctx context.Context, in *input) error {
 	}
 	files, _, err := in.listing.list(ctx, math.MaxInt)
 	for some := range slices.Chunk(files, maxPacked) {
-		e.emit(connector.Split{Spec: storedWatchedSpec.Encode(watchedSpec{splitSpec: splitSpec{Input: in.id}, Unread: some})})
+		e.emit(connector.Split{Spec: storedSpec.Encode(splitSpec{Input: in.id, Unread: some})})
 	}
 	return err
 }

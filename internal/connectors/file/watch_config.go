@@ -65,9 +65,8 @@ func parseSpan(text string) (time.Duration, error) {
 func (c *watchConfig) continuous() bool { return c.discovery == "continuous" }
 
 // planWatch completes a planned table, and reports what is wrong through the options.
-func (c *tableConfig) planWatch(env connector.SourceEnv, in *input) {
+func (c *tableConfig) planWatch(in *input) {
 	s, w := c.set, c.watch.watch
-	c.watch.update.plan(s, env.Env, in)
 	if !c.watch.continuous() {
 		if w.after != leaveFile {
 			s.Report("post_sync_action", diag.BadOption.Errorf("post_sync_action needs discovery_mode = continuous").Fix("set that in a streaming job, or remove this"))

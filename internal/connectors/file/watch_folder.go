@@ -154,6 +154,9 @@ func (f *folder) tidy(ctx context.Context, files []listed) error {
 		if taken[i] {
 			dirs[path.Dir(string(file.Path))] = true
 		}
+		if taken[i] && f.watch.after == backUpFile {
+			noteDirs(dirs, f.backupOf(file), path.Dir(f.watch.backup))
+		}
 	}
 	if err := syncAll(ctx, f.store, dirs); err != nil {
 		return storeError(err)
@@ -166,9 +169,13 @@ func (f *folder) tidy(ctx context.Context, files []listed) error {
 	return storeError(err)
 }
 
+func (f *folder) backupOf(file listed) string {
+	return path.Join(f.watch.backup, f.listing.relative(file.Path))
+}
+
 // backUp replaces no earlier file of the same name.
 func (f *folder) backUp(ctx context.Context, file listed) error {
-	to := path.Join(f.watch.backup, f.listing.relative(file.Path))
+	to := f.backupOf(file)
 	taken, err := exists(ctx, f.store, to)
 	if err != nil {
 		return err

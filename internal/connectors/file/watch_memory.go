@@ -58,6 +58,25 @@ func (m *memory) skip(file listed) {
 
 func (m *memory) forget(file listed) {
 	key, _ := digestOf(file)
+	m.forgetKey(key)
+}
+
+// forgetGone forgets the files that were read and are not among these. Whoever took one
+// away, perhaps a watcher that then crashed, the next of its name is new.
+func (m *memory) forgetGone(files []listed) {
+	present := make(map[pathKey]bool, len(files))
+	for _, file := range files {
+		key, _ := digestOf(file)
+		present[key] = true
+	}
+	for key, known := range m.known {
+		if known.read && !present[key] {
+			m.forgetKey(key)
+		}
+	}
+}
+
+func (m *memory) forgetKey(key pathKey) {
 	before, ok := m.known[key]
 	if delete(m.known, key); !ok {
 		return

@@ -238,6 +238,17 @@ func TestFileThatWasTakenAwayIsForgotten(t *testing.T) {
 	equal(t, l.warnings(diag.WatchedFileChanged), 0)
 }
 
+func TestFileThatWasTakenAwayJustBeforeACrashIsForgotten(t *testing.T) {
+	l := newLookout(t, "post_sync_action = delete")
+	for _, text := range []string{"1", "2"} {
+		l.put("in/a", text)
+		must(t, os.Chtimes(l.path("in/a"), time.Time{}, time.Unix(1, 0)))
+		l.scan().reads(text)
+		must(t, os.Remove(l.path("in/a")))
+		l.restart().scan().keeps()
+	}
+}
+
 func TestAFileThatIsReadAgainAndAgainKeepsOneSplit(t *testing.T) {
 	l := newLookout(t, "", "in/a", "a", "in/b", "b")
 	l.scan().reads("a", "b")
