@@ -153,7 +153,7 @@ func (in *inference) scanSheet(ctx context.Context, book *excel.Workbook, t *top
 	}
 	// Digits in text cells were meant as text, unless they stand among numbers: then they were too long for one.
 	for i := range columns {
-		if !hasTypes[i] {
+		if !hasTypes[i] && columns[i].values {
 			columns[i].numbers[0].ruledOut, columns[i].notWords = true, true
 		}
 	}

@@ -1,9 +1,13 @@
 package infer
 
 import (
+	"bytes"
+	"errors"
 	"fmt"
 	"strings"
 	"testing"
+
+	"github.com/xuri/excelize/v2"
 
 	"github.com/culvert-sync/culvert/internal/connector"
 	"github.com/culvert-sync/culvert/internal/diag"
@@ -43,6 +47,32 @@ func TestAColumnGetsATypeThatChangesNoValue(t *testing.T) {
 	} {
 		text := "k\tv\nx\t" + strings.ReplaceAll(values, "|", "\nx\t") + "\n"
 		expectTypes(t, text, Options{}, "{k = string, v = "+want+"}")
+	}
+}
+
+func TestAColumnThatIsEmptyInOneWorkbookKeepsItsType(t *testing.T) {
+	found, err := Infer(t.Context(), func(visit func(connector.Content) error) error {
+		for _, filled := range []bool{false, true} {
+			f := excelize.NewFile()
+			err := errors.Join(f.SetSheetRow("Sheet1", "A1", &[]string{"a", "b", "c"}), f.SetCellInt("Sheet1", "A2", 1), f.SetCellInt("Sheet1", "C2", 3))
+			if filled {
+				err = errors.Join(err, f.SetCellInt("Sheet1", "B2", 2))
+			}
+			var file bytes.Buffer
+			if err = errors.Join(err, f.Write(&file)); err == nil {
+				err = visit(connector.Content{ReaderAt: bytes.NewReader(file.Bytes()), Size: int64(file.Len()), Name: "in.xlsx"})
+			}
+			if err != nil {
+				return err
+			}
+		}
+		return nil
+	}, Options{Named: func(string) (string, string) { return "excel", "" }})
+	if err != nil {
+		t.Fatal(err)
+	}
+	if got := table.RowOf(found.Fields...).String(); got != "{a = bigint, b = bigint, c = bigint}" {
+		t.Errorf("got %s", got)
 	}
 }
 

@@ -73,7 +73,7 @@ func (n *numbers) see(text []byte, mark byte, r *reading) {
 	}
 }
 
-// isUnbounded leaves out inf, which is as likely a word.
+// isUnbounded leaves out Inf and INF without a sign, which are as likely words.
 func isUnbounded(text []byte) bool {
 	word := string(bytes.ToLower(bytes.TrimLeft(text, "+-")))
 	return word == "nan" || word == "infinity" || word == "inf" && (len(text) > len(word) || text[0] == 'i')

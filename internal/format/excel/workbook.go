@@ -174,7 +174,10 @@ func (w *Workbook) loadSheets(main string, parts map[string]string) error {
 		case s.Is("definedName") && attribute(s, "name") == continuedName:
 			count, err := appendContent(nil, s)
 			n, _ := wholeNumber(bytes.TrimSpace(count))
-			w.Continued = max(1, min(n, len(w.Sheets)))
+			// Someone may have removed a sheet since, and added another.
+			for w.Continued < min(n, len(w.Sheets)) && w.Sheets[w.Continued].Name == sheetName(w.Sheets[0].Name, w.Continued+1) {
+				w.Continued++
+			}
 			return err
 		}
 		return nil

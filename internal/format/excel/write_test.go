@@ -138,6 +138,23 @@ func TestAFullSheetIsContinuedUnderItsHeader(t *testing.T) {
 	}
 }
 
+func TestASheetThatWasAddedByHandContinuesNothing(t *testing.T) {
+	file, err := write(t, Options{Sheet: "Data", MaxRows: 2}, batchOf(t, table.Of(table.String), "1", "2"))
+	must(t, err)
+	f := independent(t, file)
+	must(t, f.SetSheetName("Data (2)", "Notes"))
+	edited, err := f.WriteToBuffer()
+	must(t, err)
+	for text, want := range map[string]int{file: 2, edited.String(): 1} {
+		book, err := Open(strings.NewReader(text), int64(len(text)), 0)
+		must(t, err)
+		if book.Continued != want {
+			t.Errorf("%d sheets count as one table, want %d", book.Continued, want)
+		}
+		must(t, book.Close())
+	}
+}
+
 func TestRowsCostNoAllocation(t *testing.T) {
 	b := formattest.Orders(10_000)
 	if allocs := testing.AllocsPerRun(1, func() {

@@ -172,13 +172,13 @@ func (e *Encoder) appendRow(dst []byte, b *table.Batch, row, number int) (_ []by
 	return append(dst, "</row>"...), nil
 }
 
-// sheetName returns the name of a sheet, counted from 1.
-func (e *Encoder) sheetName(number int) string {
+// sheetName returns the name of one of a table's sheets, counted from 1.
+func sheetName(first string, number int) string {
 	if number == 1 {
-		return e.sheet
+		return first
 	}
-	stem, suffix := []rune(e.sheet), fmt.Sprintf(" (%d)", number)
-	if strings.HasSuffix(e.sheet, suffix) {
+	stem, suffix := []rune(first), fmt.Sprintf(" (%d)", number)
+	if strings.HasSuffix(first, suffix) {
 		suffix = fmt.Sprintf(" (%d.)", number) // or cutting it to fit could give the first sheet's name
 	}
 	for units([]byte(string(stem)))+len(suffix) > maxSheetName {
@@ -194,7 +194,7 @@ func (w *Writer) Close() error {
 	}
 	var sheets, links, types []byte
 	for n := 1; n <= w.sheets; n++ {
-		sheets = fmt.Appendf(sheets, `<sheet name="%s" sheetId="%d" r:id="rId%[2]d"/>`, appendEscaped(nil, []byte(w.sheetName(n))), n)
+		sheets = fmt.Appendf(sheets, `<sheet name="%s" sheetId="%d" r:id="rId%[2]d"/>`, appendEscaped(nil, []byte(sheetName(w.sheet, n))), n)
 		links = append(links, relation(fmt.Sprint("rId", n), "worksheet", fmt.Sprintf("worksheets/sheet%d.xml", n))...)
 		types = append(types, override(fmt.Sprintf("worksheets/sheet%d", n), "worksheet")...)
 	}
