@@ -62,7 +62,7 @@ func readInput(input *yamlfile.Section) tail.Config {
 	// A key may stand in input or in input.file, which wins.
 	file := input.Section("file")
 	in := func(key string) *yamlfile.Section {
-		if input.Has(key); file.Has(key) {
+		if input.Allow(key); file.Has(key) {
 			return file
 		}
 		return input
@@ -91,7 +91,7 @@ func readInput(input *yamlfile.Section) tail.Config {
 			Before:       multiline.Choice("match", "after", "before") == "before",
 			Negate:       multiline.Flag("negate"),
 			MaxLines:     multiline.Count("max-lines", 500),
-			FlushTimeout: max(0, multiline.Millis("flush-idle-timeout-ms", 5000, anyNumber)),
+			FlushTimeout: max(time.Millisecond, multiline.Millis("flush-idle-timeout-ms", 5000, anyNumber)),
 		},
 	}
 

@@ -18,6 +18,7 @@ import (
 	"github.com/google/uuid"
 
 	"github.com/culvert-sync/culvert/internal/diag"
+	"github.com/culvert-sync/culvert/internal/localpath"
 )
 
 // The files beside a WAL.
@@ -61,7 +62,7 @@ func (w *WAL) open(ctx context.Context) (err error) {
 		w.state = newState()
 		return err
 	}
-	if err := os.MkdirAll(filepath.Dir(path), 0o750); err != nil {
+	if err := localpath.MakeDir(filepath.Dir(path), 0o750); err != nil {
 		return err
 	}
 	if w.lock, err = lock(ctx, path); err != nil {
@@ -214,11 +215,7 @@ func build(path string, fill func(*change) error, retire func() error) (err erro
 	if err := os.Rename(aside, path); err != nil {
 		return err
 	}
-	if dir, err := os.Open(filepath.Dir(path)); err == nil {
-		_ = dir.Sync() // which not every system can do
-		_ = dir.Close()
-	}
-	return nil
+	return localpath.SyncDir(filepath.Dir(path))
 }
 
 // keepAs gives a file a second name. Only where there are no links does it lose its first.
