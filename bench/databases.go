@@ -65,7 +65,7 @@ func (s *setting) smallTables() (result, error) {
 	c := postgresCopy
 	c.name, c.peerName = "1000-tables", "pg_dump into psql"
 	c.create, c.load = forEach(postgresOrders, fmt.Sprintf(insertOrders, fmt.Sprintf("$1 * %d + 1", rows), fmt.Sprintf("($1 + 1) * %d", rows))), ""
-	c.peer, c.peerReset = "pg_dump ${LOGIN#-XqAt} src | psql $LOGIN -v ON_ERROR_STOP=1 -d peer", ""
+	c.peer, c.peerReset = "pg_dump ${LOGIN#-XqAt} src | psql $LOGIN -v ON_ERROR_STOP=1 --single-transaction -d peer", ""
 	c.drop = []string{forEach("DROP TABLE orders"), "VACUUM ANALYZE", "CHECKPOINT"}
 	c.digest = "SELECT count(*), sum(hashtext(relname || query_to_xml(replace('" + postgresDigest + "', 'orders', relname), false, true, '')::text)) " + tables
 	c.key = "SELECT DISTINCT coalesce((SELECT attname FROM pg_index JOIN pg_attribute ON attrelid = indexrelid WHERE indrelid = c.oid AND indisprimary), 'none') " + tables

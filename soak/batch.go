@@ -76,6 +76,9 @@ func (b *batchLoad) step(ctx context.Context) error {
 			return fmt.Errorf("job %d: %w", id, err)
 		}
 	}
+	if _, staged, err := filesIn(b.folder()); err != nil || len(staged) > 0 {
+		return errors.Join(err, fmt.Errorf("job %d has finished, and left %q", id, staged))
+	}
 	b.batches.Add(1)
 	return nil
 }
