@@ -12,6 +12,7 @@ dist: ## archives, Debian packages and checksums in dist/; docs/install.md lists
 
 test: tools ## every test, after installing the programs that they need
 	go test -timeout 25m ./...
+	GODEBUG=cpu.avx2=off go test -count=1 ./internal/format/delimited ./internal/format/jsonl ./internal/format/scalar
 
 race: tools ## the tests, and the programs that they start, under the race detector, which needs a C compiler
 	CGO_ENABLED=1 GOFLAGS=-race go test -timeout 3h ./...

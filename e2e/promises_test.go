@@ -35,6 +35,7 @@ func TestNoPromisedNameDisappears(t *testing.T) {
 	s.jobs()
 	s.goPackage("../client")
 	s.quoted("variable ", `"((?:CULVERT|SEATUNNEL|EDGE_AGENT|TEMPORAL)_[A-Z_]+)"`, "cli", "server/config", "edge/agent", "edge/config")
+	s.names = append(s.names, "variable CULVERT_FROM_PASSWORD", "variable CULVERT_TO_PASSWORD") // spelt at run time
 	s.quoted("metric ", `\.(?:gauge|counter)\("(\w+)"`, "server/rest")
 	s.quoted("metric culvert_agent_", `(?:\{|family\()"([a-z_]+)", "[A-Z1]`, "edge/agent")
 	s.quoted("json culvert ", `json:"(\w+)`, "cli", "verify")
