@@ -98,7 +98,7 @@ func TestNewSnapshotFollowsTheFilesThatArePublished(t *testing.T) {
 	s.from.Exec(slotOrders + "ALTER TABLE orders REPLICA IDENTITY FULL")
 	s.job(slotEnv, s.source("orders", ""), "LocalFile { path = out, file_format_type = json }")
 	s.savepoint(s.awaitStreaming(s.resume()))
-	s.resume("--resnapshot", "orders").await(func() bool { return len(s.visible()) == 2 }).says("earlier rows stay")
+	s.resume("--resnapshot", "orders").await(func() bool { return len(s.visible()) == 2 }).says("the sink keeps its earlier rows")
 	s.expect("SELECT count(*) FROM 'out/*.json'", "6")
 }
 

@@ -21,7 +21,7 @@ const relation = `FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace
 // relations does so for arrays of schemas and names. OFFSET keeps each a look in the index,
 // however stale the statistics of the catalog are.
 var relations = `FROM unnest($1::text[], $2::text[]) WITH ORDINALITY wanted(schema, name, place), LATERAL (SELECT c.oid, n.nspname, c.relkind,
-	c.relhasrules, c.relhastriggers ` + strings.NewReplacer("$1", "wanted.schema", "$2", "wanted.name").Replace(relation) + ` OFFSET 0) c`
+	c.relowner, c.relhasrules, c.relhastriggers ` + strings.NewReplacer("$1", "wanted.schema", "$2", "wanted.name").Replace(relation) + ` OFFSET 0) c`
 
 // namesPerQuery keeps a query of the catalog cheap enough that the server does not compile it.
 const namesPerQuery = 100
