@@ -5,8 +5,8 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/culvert-sync/culvert/internal/format/jsonquote"
 	"github.com/culvert-sync/culvert/internal/javaregex"
+	"github.com/culvert-sync/culvert/internal/jsonquote"
 )
 
 // flush says what is sent although more of it might still be written.

@@ -5,7 +5,7 @@ import (
 	"unicode/utf16"
 	"unicode/utf8"
 
-	"github.com/culvert-sync/culvert/internal/format/jsonquote"
+	"github.com/culvert-sync/culvert/internal/jsonquote"
 )
 
 // maxDepth is the nesting beyond which a line is sent as a string.

@@ -6,8 +6,8 @@ import (
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/array"
 
-	"github.com/culvert-sync/culvert/internal/format/jsonquote"
 	"github.com/culvert-sync/culvert/internal/format/scalar"
+	"github.com/culvert-sync/culvert/internal/jsonquote"
 	"github.com/culvert-sync/culvert/internal/table"
 )
 

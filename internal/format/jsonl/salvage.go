@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"unicode/utf8"
 
-	"github.com/culvert-sync/culvert/internal/format/jsonquote"
+	"github.com/culvert-sync/culvert/internal/jsonquote"
 	"github.com/culvert-sync/culvert/internal/table"
 )
 
