@@ -69,7 +69,10 @@ type Job struct {
 	// Ancestors are the lives whose savepoints the job was imported from, oldest
 	// first. Its tokens may be theirs, and what they left is its to remove.
 	Ancestors []Life
-	Log       *slog.Logger
+	// AncestorWaits and CoheirWaits are set when the job is cancelled, if one of its
+	// ancestors, or another job that was started from one, can still go on.
+	AncestorWaits, CoheirWaits bool
+	Log                        *slog.Logger
 }
 
 // Life is one incarnation of a job, up to a savepoint. It is stored.
@@ -85,6 +88,14 @@ func (j Job) Life() Life { return Life{ID: j.ID, Incarnation: j.Incarnation} }
 
 // Lives returns the job's ancestors, and last its present life.
 func (j Job) Lives() []Life { return append(slices.Clone(j.Ancestors), j.Life()) }
+
+// Spent returns the lives whose staged work no job needs once this one has ended.
+func (j Job) Spent() []Life {
+	if j.AncestorWaits || j.CoheirWaits {
+		return []Life{j.Life()}
+	}
+	return j.Lives()
+}
 
 // Origin returns the life that the job began with. It names what must outlast an import.
 func (j Job) Origin() Life { return j.Lives()[0] }

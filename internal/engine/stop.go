@@ -2,6 +2,7 @@ package engine
 
 import (
 	"context"
+	"errors"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -127,11 +128,8 @@ func (j *Job) cancel(ctx context.Context) (ledger.State, error) {
 		j.warnUntidy(j.run.SetState(ctx, ledger.Canceled, ""))
 		return ledger.Canceled, nil
 	}
-	switch coheir, err := j.engine.Ledger.Coheir(ctx, ledger.Job{ID: j.ID, Ancestors: j.identity.Ancestors}); {
-	case err != nil:
+	if err := j.findKin(ctx); err != nil {
 		return ledger.Failed, err
-	case coheir != 0:
-		j.identity.Ancestors = nil // what they staged is not this job's to remove
 	}
 	// The ledger goes first, so that no restore can look for what the sinks remove.
 	if err := j.close(ctx, ledger.Canceled); err != nil {
@@ -145,4 +143,16 @@ func (j *Job) cancel(ctx context.Context) (ledger.State, error) {
 	defer cancel()
 	j.warnUntidy(j.finish(ctx, false))
 	return ledger.Canceled, nil
+}
+
+// findKin tells the sinks who else counts on what the job has inherited.
+func (j *Job) findKin(ctx context.Context) error {
+	if len(j.identity.Ancestors) == 0 {
+		return nil
+	}
+	stored := ledger.Job{ID: j.ID, Ancestors: j.identity.Ancestors}
+	ancestor, err := j.engine.Ledger.Ancestor(ctx, stored)
+	coheir, err2 := j.engine.Ledger.Coheir(ctx, stored)
+	j.identity.AncestorWaits, j.identity.CoheirWaits = ancestor != 0, coheir != 0
+	return errors.Join(err, err2)
 }

@@ -13,13 +13,14 @@ func (l *Ledger) Heir(ctx context.Context, j Job) (int64, error) {
 	return l.another(ctx, j, func(o Job) bool { return o.descendsFrom(j.Incarnation) })
 }
 
-// Coheir returns the id of a job that can still resume and counts on what j has inherited, or 0.
-// That is an ancestor of j, or another heir of one.
+// Ancestor returns the id of a job that j was started from and that can still resume, or 0.
+func (l *Ledger) Ancestor(ctx context.Context, j Job) (int64, error) {
+	return l.another(ctx, j, func(o Job) bool { return j.descendsFrom(o.Incarnation) })
+}
+
+// Coheir returns the id of a job that has an ancestor in common with j and can still resume, or 0.
 func (l *Ledger) Coheir(ctx context.Context, j Job) (int64, error) {
-	if len(j.Ancestors) == 0 {
-		return 0, nil
-	}
-	return l.another(ctx, j, func(o Job) bool { return j.descendsFrom(o.Incarnation) || o.descendsFrom(j.Ancestors[0].Incarnation) })
+	return l.another(ctx, j, func(o Job) bool { return len(j.Ancestors) > 0 && o.descendsFrom(j.Ancestors[0].Incarnation) })
 }
 
 // Namesake returns the id of a job with j's name and plugins that can still resume, or 0.

@@ -167,6 +167,18 @@ func TestJobThatWasMovedCanNeitherRunNorSpoilItsTargetFromItsOldLedger(t *testin
 	db.Expect("SELECT COUNT(*), COUNT(DISTINCT id) FROM numbers", fmt.Sprint(rows, "|", rows))
 }
 
+func TestDiscardingAnHeirAndThenItsAncestorLeavesNothingInTheTarget(t *testing.T) {
+	db := dbtest.Postgres(t)
+	text, m := numbers(t, jdbcSink(db, "load_aside = true")), newMachine(t, onDisk(t))
+	m.runSome(text(slow))
+	check(t, m.restore(1, 2))
+	m.expectEnd(m.run(engine.Request{ID: 2}, text(slow), atFirstWrite), ledger.SavepointDone)
+	for _, id := range []int64{2, 1} {
+		m.expectEnd(m.run(engine.Request{ID: id, Discard: true}, text(""), nil), ledger.Canceled)
+	}
+	db.Expect(`SELECT count(*), (SELECT count(*) FROM culvert_markers) FROM pg_tables WHERE tablename LIKE 'numbers\_%'`, "0|0")
+}
+
 func TestImportComparesTheTargetWithTheSavepoint(t *testing.T) {
 	c, db := onDisk(t), dbtest.SQLite(t)
 	text, a, b, third := numbers(t, jdbcSink(db, "")), newMachine(t, c), newMachine(t, c), newMachine(t, c)

@@ -103,7 +103,7 @@ func (s *sink) Finish(ctx context.Context, job connector.Job, complete bool) err
 			return storeError(err)
 		}
 	}
-	for _, dir := range s.stagingDirs(job.Lives()...) {
+	for _, dir := range s.stagingDirs(job.Spent()...) {
 		if _, err := s.sweep(ctx, dir, func(string) bool { return true }); err != nil {
 			return storeError(err)
 		}

@@ -130,6 +130,11 @@ func unfinished(name, wantedEnding string) bool {
 
 // tidy takes away files whose rows are committed, and forgets them.
 func (f *folder) tidy(ctx context.Context, files []listed) error {
+	if len(files) > 0 && f.watch.after == backUpFile {
+		if err := f.store.MakeDir(ctx, f.watch.backup); err != nil {
+			return storeError(err)
+		}
+	}
 	taken := make([]bool, len(files))
 	err := eachOf(f.store, len(files), func(i int) error {
 		from := string(files[i].Path)
@@ -155,7 +160,7 @@ func (f *folder) tidy(ctx context.Context, files []listed) error {
 			dirs[path.Dir(string(file.Path))] = true
 		}
 		if taken[i] && f.watch.after == backUpFile {
-			noteDirs(dirs, f.backupOf(file), path.Dir(f.watch.backup))
+			noteDirs(dirs, f.backupOf(file), f.watch.backup)
 		}
 	}
 	if err := syncAll(ctx, f.store, dirs); err != nil {

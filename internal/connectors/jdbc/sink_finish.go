@@ -15,6 +15,10 @@ import (
 // also fences any lane that is left, builds the keys that are owed, and swaps in
 // the tables that were loaded aside.
 func (s *sink) Finish(ctx context.Context, job connector.Job, complete bool) error {
+	// An ancestor cannot go on, since this job has written to its tables. But a coheir may be writing to them.
+	if job.CoheirWaits {
+		job.Ancestors = nil
+	}
 	return s.eachScope(ctx, func(ctx context.Context, sc *scope, conn dialect.Conn) error {
 		if conn == nil {
 			return nil

@@ -230,7 +230,7 @@ func (s *stagingSink) Discard(ctx context.Context, lane connector.Lane, keep []c
 
 // Finish implements [connector.Finisher].
 func (s *stagingSink) Finish(ctx context.Context, job connector.Job, _ bool) error {
-	for _, life := range job.Lives() {
+	for _, life := range job.Spent() {
 		if err := s.sweep(ctx, job, life, func(key string) bool { return strings.HasPrefix(key, ownPrefix+life.Incarnation) }); err != nil {
 			return err
 		}

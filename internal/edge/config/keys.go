@@ -91,7 +91,7 @@ func readInput(input *yamlfile.Section) tail.Config {
 			Before:       multiline.Choice("match", "after", "before") == "before",
 			Negate:       multiline.Flag("negate"),
 			MaxLines:     multiline.Count("max-lines", 500),
-			FlushTimeout: max(time.Millisecond, multiline.Millis("flush-idle-timeout-ms", 5000, anyNumber)),
+			FlushTimeout: max(0, multiline.Millis("flush-idle-timeout-ms", 5000, anyNumber)),
 		},
 	}
 

@@ -7,6 +7,7 @@ package excel
 import (
 	"bytes"
 	"errors"
+	"fmt"
 	"io"
 	"path"
 	"strings"
@@ -175,7 +176,7 @@ func (w *Workbook) loadSheets(main string, parts map[string]string) error {
 			count, err := appendContent(nil, s)
 			n, _ := wholeNumber(bytes.TrimSpace(count))
 			// Someone may have removed a sheet since, and added another.
-			for w.Continued < min(n, len(w.Sheets)) && w.Sheets[w.Continued].Name == sheetName(w.Sheets[0].Name, w.Continued+1) {
+			for w.Continued < min(n, len(w.Sheets)) && continues(w.Sheets[w.Continued].Name, w.Continued+1) {
 				w.Continued++
 			}
 			return err
@@ -186,6 +187,11 @@ func (w *Workbook) loadSheets(main string, parts map[string]string) error {
 		return notWorkbook()
 	}
 	return err
+}
+
+// continues reports whether a name ends as [sheetName] ends that of a sheet.
+func continues(name string, number int) bool {
+	return strings.HasSuffix(name, fmt.Sprintf(" (%d)", number)) || strings.HasSuffix(name, fmt.Sprintf(" (%d.)", number))
 }
 
 // attribute returns a value of an index, where a stray & does no harm.

@@ -96,7 +96,7 @@ func (m *Manager) discard(ctx context.Context, r *record, how client.DiscardOpti
 
 // checkSlotUnshared refuses to retire a job while one that is related to it, or looks like it, can resume.
 func checkSlotUnshared(ctx context.Context, state *ledger.Ledger, j ledger.Job) error {
-	for _, find := range []func(context.Context, ledger.Job) (int64, error){state.Heir, state.Coheir, state.Namesake} {
+	for _, find := range []func(context.Context, ledger.Job) (int64, error){state.Heir, state.Ancestor, state.Coheir, state.Namesake} {
 		switch other, err := find(ctx, j); {
 		case err != nil:
 			return err

@@ -12,11 +12,11 @@ import (
 
 func (c *conn) Drop(ctx context.Context, names []table.ID) error {
 	clear(c.targets)
-	return c.onExisting(ctx, "DROP TABLE", names)
+	return c.onExisting(ctx, "DROP TABLE", "pg_has_role(c.relowner, 'USAGE')", names)
 }
 
 func (c *conn) Truncate(ctx context.Context, names []table.ID) error {
-	return c.onExisting(ctx, "TRUNCATE", names)
+	return c.onExisting(ctx, "TRUNCATE", "has_table_privilege(c.oid, 'TRUNCATE')", names)
 }
 
 // tablesPerStatement bounds the locks that are held at once. A table takes about eight to
@@ -24,11 +24,11 @@ func (c *conn) Truncate(ctx context.Context, names []table.ID) error {
 const tablesPerStatement = 100
 
 // onExisting names in the first statement all tables that refer to another, that something
-// depends on, or that are someone else's. So they may refer to each other, and the usual refusals
+// depends on, or on which verb is not allowed. So they may refer to each other, and the usual refusals
 // come before any table has gone.
-func (c *conn) onExisting(ctx context.Context, verb string, names []table.ID) error {
+func (c *conn) onExisting(ctx context.Context, verb, allowed string, names []table.ID) error {
 	rows, err := c.lookUp(ctx, `c.relhastriggers OR c.relkind <> 'r' OR EXISTS (SELECT FROM pg_inherits WHERE inhrelid = c.oid)
-		OR NOT pg_has_role(c.relowner, 'USAGE')
+		OR NOT `+allowed+`
 		OR EXISTS (SELECT FROM pg_depend WHERE refclassid = 'pg_class'::regclass AND refobjid = c.oid AND deptype = 'n' AND classid <> 'pg_constraint'::regclass)`, names)
 	if err != nil {
 		return err
