@@ -29,7 +29,7 @@ func TestAgentIsSmallAndLinksNoEngine(t *testing.T) {
 	build := exec.Command("go", "build", "-o", d.dir, "../cmd/culvert-agent") // with its debug tables, as `go install` leaves it
 	d.check(build.Run())
 	info, err := os.Stat(d.path("culvert-agent"))
-	if d.check(err); info.Size() > 20_000_000 {
+	if d.check(err); info.Size() > 20_000_000 && !testkit.Race {
 		t.Errorf("the agent takes %d bytes", info.Size())
 	}
 }

@@ -55,7 +55,7 @@ func TestGoInstallGivesProgramsThatRunAnywhere(t *testing.T) {
 func TestDistGivesAnArchiveAndPackagesThatRunAnywhere(t *testing.T) {
 	d, dpkg := newDesk(t), testkit.Program(t, "dpkg-deb")
 	// Without flags, the build cache has all but the link.
-	d.inCheckout(nil, "make", "dist", "DIST="+d.path("dist"), "VERSION=v1.2.3-rc.1", "TARGETS=linux/"+runtime.GOARCH, "BUILD_FLAGS=")
+	d.inCheckout([]string{"GOFLAGS="}, "make", "dist", "DIST="+d.path("dist"), "VERSION=v1.2.3-rc.1", "TARGETS=linux/"+runtime.GOARCH, "BUILD_FLAGS=")
 	d.followPage(installPage, "amd64", runtime.GOARCH)
 	archive := "culvert_1.2.3-rc.1_linux_" + runtime.GOARCH
 	d.expectInstalled("dist/"+archive, "1.2.3-rc.1")

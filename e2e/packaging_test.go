@@ -106,6 +106,6 @@ func TestDockerfileBuildsWithThisGo(t *testing.T) {
 	}
 	build := regexp.MustCompile(`RUN (.*go build) (.*)`).FindStringSubmatch(string(text))
 	p := d.command("sh", "-c", build[1]+" -n "+build[2]) // it only says what it would run
-	p.cmd.Dir = ".."
+	p.cmd.Dir, p.cmd.Env = "..", append(p.cmd.Env, "GOFLAGS=")
 	p.start().wait(0).says("/out/culvert\n", "/out/culvert-agent\n")
 }

@@ -17,6 +17,8 @@ import (
 	"time"
 
 	"github.com/creack/pty"
+
+	"github.com/culvert-sync/culvert/internal/testkit"
 )
 
 // output collects what a process prints, and may be read meanwhile.
@@ -168,7 +170,7 @@ func (p *process) awaitShown(pattern string) {
 // tookAtMost checks the peak memory of a process that has ended.
 func (p *process) tookAtMost(bytes int64) {
 	p.Helper()
-	if peak := p.cmd.ProcessState.SysUsage().(*syscall.Rusage).Maxrss << 10; runtime.GOOS == "linux" && peak > bytes {
+	if peak := p.cmd.ProcessState.SysUsage().(*syscall.Rusage).Maxrss << 10; runtime.GOOS == "linux" && !testkit.Race && peak > bytes {
 		p.Errorf("it took %d MiB", peak>>20)
 	}
 }

@@ -88,7 +88,7 @@ func TestWorkerStopsTheJobThatPassesItsMemoryLimitAndRunsOn(t *testing.T) {
 	const stream = "env { job.mode = STREAMING, checkpoint.interval = 200, read_limit.rows_per_second = 20 }, source { FakeSource { %s, schema { fields { s = string } } } }, sink { Assert { rules { row_rules = [{ rule_type = MIN_ROW, rule_value = 0 }] } } }"
 	modest := c.submit(fmt.Sprintf(stream, "row.num = 5"))
 	c.watch(modest, runningOff())
-	j := c.watch(c.submit(fmt.Sprintf(stream, "row.num = 1000, string.length = 20000000")), inState(client.Failed))
+	j := c.watch(c.submit(fmt.Sprintf(stream, "row.num = 1000, string.length = 60000000")), inState(client.Failed))
 	if j.Failure.Code != "OUT_OF_MEMORY" || !j.Restorable || worker.ended() {
 		t.Errorf("it failed with %+v", j.Failure)
 	}

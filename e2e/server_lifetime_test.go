@@ -11,6 +11,7 @@ import (
 	ps "github.com/shirou/gopsutil/v4/process"
 
 	"github.com/culvert-sync/culvert/client"
+	"github.com/culvert-sync/culvert/internal/testkit"
 )
 
 // pacedStream writes its ids to "out", at a rate that keeps it busy.
@@ -89,7 +90,7 @@ func TestThousandsOfSmallJobsLeaveNothingBehindAndAStreamSurvivesAKill(t *testin
 	memory, files := usage(warmUp)
 	laterMemory, laterFiles := usage(smallJobs - warmUp)
 	t.Logf("from %d MiB and %d files to %d MiB and %d files", memory>>20, files, laterMemory>>20, laterFiles)
-	if laterMemory > memory+32<<20 || laterFiles > files+16 {
+	if laterMemory > memory+32<<20 && !testkit.Race || laterFiles > files+16 {
 		t.Error("the server has grown")
 	}
 
