@@ -14,9 +14,12 @@ test: tools ## every test, after installing the programs that they need
 	go test -timeout 25m ./...
 	GODEBUG=cpu.avx2=off go test -count=1 ./internal/format/delimited ./internal/format/jsonl ./internal/format/scalar
 
-# Arrow casts the empty page of a column of nulls, which does no harm but trips the check of pointers.
+# Arrow casts empty buffers, which does no harm but trips the check of pointers. SQLite is
+# translated C, which the detector would slow many times over.
+RACE_FLAGS := -race -gcflags=github.com/apache/arrow-go/...=-d=checkptr=0 -gcflags=modernc.org/...=-race=false
+
 race: tools ## the tests, and the programs that they start, under the race detector, which needs a C compiler
-	CGO_ENABLED=1 GOFLAGS='-race -gcflags=github.com/apache/arrow-go/v18/parquet/...=-d=checkptr=0' go test -timeout 3h ./...
+	CGO_ENABLED=1 GOFLAGS='$(RACE_FLAGS)' go test -timeout 3h ./...
 
 fuzz: ## each fuzz target for ten minutes; FUZZ='30s 2 hocon' sets the time, how many at once, and which
 	scripts/fuzz $(FUZZ)

@@ -10,6 +10,8 @@ import (
 	"time"
 
 	"github.com/google/go-cmp/cmp"
+
+	"github.com/culvert-sync/culvert/internal/testkit"
 )
 
 func TestOnlyTheFirstStartSkipsOldLines(t *testing.T) {
@@ -202,7 +204,7 @@ func TestReadingAllocatesNothingPerLine(t *testing.T) {
 	r.write("app.log", strings.Repeat("{\"a\": \"\\u00e9\"}\ntext\n", 50_000))
 	r.start()
 	var b Batch
-	if allocs := testing.AllocsPerRun(4, func() { b.Reset(); r.must(r.tailer.Read(&b, 1<<20)) }); allocs > 50 || b.Count < 1000 {
+	if allocs := testing.AllocsPerRun(4, func() { b.Reset(); r.must(r.tailer.Read(&b, 1<<20)) }); allocs > 50 && !testkit.Race || b.Count < 1000 {
 		t.Errorf("%v allocations for %d events", allocs, b.Count)
 	}
 }
