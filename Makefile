@@ -14,7 +14,7 @@ test: tools ## every test, after installing the programs that they need
 	go test -timeout 25m ./...
 	GODEBUG=cpu.avx2=off go test -count=1 ./internal/format/delimited ./internal/format/jsonl ./internal/format/scalar
 
-# Arrow casts empty buffers, which does no harm but trips the check of pointers. SQLite is
+# Arrow casts a Parquet page of only nulls, which does no harm but trips the check of pointers. SQLite is
 # translated C, which the detector would slow many times over.
 RACE_FLAGS := -race -gcflags=github.com/apache/arrow-go/...=-d=checkptr=0 -gcflags=modernc.org/...=-race=false
 

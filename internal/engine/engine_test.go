@@ -8,6 +8,7 @@ import (
 	"strings"
 	"sync/atomic"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/culvert-sync/culvert/internal/diag"
@@ -257,9 +258,12 @@ func TestFlushTimerServesOnlySinksThatWantLowLatency(t *testing.T) {
 		withRig(t, func(r *rig) {
 			p := r.start(jobOf("job.mode = STREAMING\n"+c.env, "unbounded = true", c.sink+" {}"), nil)
 			time.Sleep(c.visibleAt - time.Millisecond)
-			if len(r.look(c.sink).rows) > 0 {
-				r.Errorf("%+v: rows came early", c)
-			}
+			synctest.Wait()
+			r.change(c.sink, func(t *target) { // under the lock, since the job writes to it later
+				if len(t.rows) > 0 {
+					r.Errorf("%+v: rows came early", c)
+				}
+			})
 			time.Sleep(2 * time.Millisecond)
 			r.requireRows(c.sink, 1, 6, false)
 			if r.acked[0] != 6 {

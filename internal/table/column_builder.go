@@ -274,6 +274,9 @@ func (b *ColumnBuilder) finish(roomFor func(last int) int) arrow.ArrayData {
 		buffers = append(buffers, memory.NewBufferBytes(bits))
 		b.data = b.data[:0]
 	default:
+		if b.rows == 0 {
+			b.data = nil // Arrow would point at a first value, though there may be no room for one
+		}
 		buffers = append(buffers, memory.NewBufferBytes(b.data))
 		b.data = make([]byte, 0, roomFor(len(b.data)))
 	}
