@@ -218,7 +218,8 @@ func TestAgentStartsOnADamagedWALAndSaysWhatWasLost(t *testing.T) {
 	// Damage that comes while it runs is repaired too.
 	agent = d.runAgent()
 	agent.awaitReport(func(r agentReport) bool { return strings.HasPrefix(r.Link, "not connected") })
-	agent.neverSays("WAL_DAMAGED")
+	agent.awaitLog("cannot send").neverSays("WAL_DAMAGED")
+	time.Sleep(time.Second) // a commit under way would put SQLite's counter back, and its cache would hide the damage
 	spoil(lines[10], 0)
 	d.collect(relay, 50, "")
 	lost, got := agent.awaitLog("events in 1 batches").awaitShipped(len(lines)).Lost, d.socketLines()

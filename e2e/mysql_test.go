@@ -320,7 +320,8 @@ func TestMySQLAppendsAreExactAcrossKills(t *testing.T) {
 		db.Server.Kill()
 		release()
 		d.check(db.Server.Restart())
-		if s := p.wait(0).says("was lost").summary(); s.RowsWritten != 2*rows {
+		// The commit that was held may be a checkpoint's, or that of a lane which is still starting.
+		if s := p.wait(0).says("retry 1 of").summary(); s.RowsWritten != 2*rows {
 			d.Errorf("%d rows were reported", s.RowsWritten)
 		}
 		db.Expect("SELECT COUNT(*), MIN(times), MAX(times) FROM (SELECT COUNT(*) AS times FROM t GROUP BY n) counts", fmt.Sprint(rows, "|2|2"))

@@ -36,6 +36,17 @@ func overLimit(process string, limit int64) *diag.Error {
 		Fix("lower its parallelism or raise the limit, and restore it")
 }
 
+// awaitRelief gives a stopped job's goroutines and pools a moment to let go of its memory,
+// which would otherwise be held against the next job.
+func awaitRelief(ctx context.Context, limit int64) {
+	const looks, pause = 20, 250 * time.Millisecond
+	for range looks {
+		if overLimit("", limit) == nil || retry.Sleep(ctx, pause) != nil {
+			return
+		}
+	}
+}
+
 // hunger ranks running jobs.
 type hunger struct {
 	bytes int64
@@ -76,6 +87,7 @@ func (m *local) relieve() {
 		}
 	})
 	<-chosen.done // its memory counts until then
+	awaitRelief(m.life, m.opts.MemoryLimit)
 }
 
 // relieve fails the job. Moving its lanes would only take the trouble to the next worker.
@@ -106,4 +118,5 @@ func (w *Worker) relieve(ctx context.Context) {
 			return
 		}
 	}
+	awaitRelief(ctx, w.opts.MemoryLimit)
 }
