@@ -52,14 +52,20 @@ func TestDiscardDropsTheSlotOnlyWhenTold(t *testing.T) {
 	}
 }
 
-func TestDiscardIsRefusedWhileAnotherJobCountsOnWhatWasStaged(t *testing.T) {
-	d := newDesk(t)
-	d.job("read_limit.rows_per_second = 2000", numbered(1_000_000), "LocalFile { path = out, file_format_type = json }")
+// stopWithHeir leaves job 1 at a savepoint, and job 2, which was started from it, at another.
+func (d *desk) stopWithHeir() {
+	d.Helper()
 	stop := func(p *process) {
 		p.await(func() bool { return strings.Contains(p.stdout.String(), "Submit job") && len(d.files("out")) > 0 }).terminate()
 	}
 	stop(d.start("-c", "job.conf", "-m", "local", "--set-job-id", "1"))
 	stop(d.start("-c", "job.conf", "-m", "local", "--set-job-id", "2", "--restore-with-checkpoint", "1"))
+}
+
+func TestDiscardIsRefusedWhileAnotherJobCountsOnWhatWasStaged(t *testing.T) {
+	d := newDesk(t)
+	d.job("read_limit.rows_per_second = 2000", numbered(1_000_000), "LocalFile { path = out, file_format_type = json }")
+	d.stopWithHeir()
 	d.run(1, "discard", "job.conf", "--job-id", "1").says("job 2 goes on from job 1")
 	d.run(0, "discard", "job.conf", "--job-id", "2")
 	d.run(0, "discard", "job.conf", "--job-id", "1")
@@ -71,11 +77,7 @@ func TestDiscardIsRefusedWhileAnotherJobCountsOnWhatWasStaged(t *testing.T) {
 func TestDiscardingAnHeirLeavesTheSavepointWhole(t *testing.T) {
 	d := newDesk(t)
 	d.job("read_limit.rows_per_second = 2000", numbered(100_000), "LocalFile { path = out, file_format_type = json }")
-	stop := func(p *process) {
-		p.await(func() bool { return strings.Contains(p.stdout.String(), "Submit job") && len(d.files("out")) > 0 }).terminate()
-	}
-	stop(d.start("-c", "job.conf", "-m", "local", "--set-job-id", "1"))
-	stop(d.start("-c", "job.conf", "-m", "local", "--set-job-id", "2", "--restore-with-checkpoint", "1"))
+	d.stopWithHeir()
 	d.run(0, "discard", "job.conf", "--job-id", "2")
 	d.job("", numbered(100_000), "LocalFile { path = out, file_format_type = json }")
 	d.run(0, "-c", "job.conf", "-m", "local", "--set-job-id", "3", "--restore-with-checkpoint", "1")
